@@ -1,0 +1,53 @@
+#pragma once
+
+#include "arch/thread_context.h"
+
+enum {
+    SYSCALL_ARGUMENTS = 6
+};
+
+struct syscall {
+    long number; // Negative when the thread is not in a call.
+    uint64_t argument[SYSCALL_ARGUMENTS];
+};
+
+/** How far a system call got before its thread stopped. */
+enum syscall_outcome {
+    SYSCALL_NONE,       // The thread was in its own code.
+    SYSCALL_RETURNED,   // `result` will reach the program.
+    SYSCALL_RESTARTING, // The kernel will run the call again, unless a signal handler runs.
+};
+
+struct stopped_syscall {
+    enum syscall_outcome outcome;
+    struct syscall call;
+    int64_t result; // A negative errno on failure.
+};
+
+/** Describes the call that thread `tid`, stopped with `context`, was in. */
+struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_context *context);
+
+/** Changes `context` so that `call`, which returned EINTR, runs again unless a handler runs. */
+void arch_restart_syscall(struct thread_context *context, const struct syscall *call);
+
+/**
+ * What the transfer stub finds at its stack pointer. The stub makes one system call, adds
+ * `done` to the result (an error counts as 0), and returns to the program with the rest.
+ */
+struct transfer_frame {
+    uint64_t done;
+    uint64_t argument[SYSCALL_ARGUMENTS];
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t size; // Of this frame and the data after it.
+};
+
+/** The stub's position-independent code. */
+const uint8_t *arch_transfer_stub(size_t *size);
+
+/** Where a thread that is in the stub's system call has its pc, from the stub's start. */
+size_t arch_transfer_stub_resume_offset(void);
+
+/** Changes `context` so that the thread makes `call` in the stub, with its frame at `frame`. */
+void arch_enter_transfer_stub(struct thread_context *context, const struct syscall *call,
+                              uint64_t stub, uint64_t frame);

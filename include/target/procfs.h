@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/attributes.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Readers for the files of /proc. `directory` and `path` are as for openat(2). */
+
+enum {
+    TASK_NAME_SIZE = 16
+};
+
+/** A process's or thread's name: any bytes but NUL. */
+struct task_name {
+    char text[TASK_NAME_SIZE];
+};
+
+/** The fields of a `stat` file that we use. */
+struct task_stat {
+    struct task_name name;
+    char state; // R, S, D, T, t, Z, X or I.
+    pid_t parent;
+    bool is_kernel_thread;
+    bool forked_without_exec;
+    int64_t cpu_time;
+    int64_t children_cpu_time; // Of the descendants that it has waited for.
+    int64_t start_time;        // On CLOCK_BOOTTIME, rounded down to a clock tick.
+    int threads;
+    int64_t resident_bytes;
+};
+
+/** Returns the whole file and a NUL, to g_free, or NULL with errno. `size` may be NULL. */
+char *procfs_read(int directory, const char *path, size_t *size);
+
+/** Like `procfs_read`, from an open file. */
+char *procfs_read_descriptor(int fd, size_t *size);
+
+MUST_CHECK bool procfs_parse_stat(const char *text, struct task_stat *stat);
+MUST_CHECK bool procfs_read_stat(int directory, const char *path, struct task_stat *stat);
+
+/** Returns the text after `key:` and its blanks in a file such as `status`, or NULL. */
+const char *procfs_field(const char *text, const char *key);
+
+/** Returns the number that begins such a field, or `absent`. */
+int64_t procfs_number(const char *text, const char *key, int base, int64_t absent);
+
+/** Returns the numeric entries of a folder such as `task`, as pid_t. Empty if it is gone. */
+GArray *procfs_list_ids(int directory, const char *path);
