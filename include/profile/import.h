@@ -10,6 +10,7 @@ void profile_import_destroy(struct profile_import *import);
 DEFINE_GUARD(profile_import, profile_import_destroy)
 
 /* Each takes an id in `from`, and returns the id in `into`. */
+uint32_t profile_import_location(struct profile_import *import, uint32_t location);
 uint32_t profile_import_stack(struct profile_import *import, uint32_t stack);
 uint32_t profile_import_labels(struct profile_import *import, uint32_t labels);
 

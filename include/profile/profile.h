@@ -98,7 +98,7 @@ struct profile_label {
 
 struct profile_labels {
     uint32_t count;
-    const struct profile_label *label;
+    const struct profile_label *label; // Sorted by key.
 };
 
 struct profile_sample {
@@ -134,6 +134,9 @@ DEFINE_GUARD(profile, profile_destroy)
 
 const char *profile_intern(struct profile *profile, const char *text);
 
+/** Appends a line to `comments`. */
+void profile_add_comment(struct profile *profile, const char *line);
+
 /* Each returns the id of an equal entry, adding a copy if there is none. NULL strings are empty. */
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping);
 uint32_t profile_add_function(struct profile *profile, const struct profile_function *function);
@@ -149,7 +152,7 @@ uint32_t profile_add_mark(struct profile *profile, const char *name);
 void profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
                         const int64_t *values);
 
-/** Gives a location its names, in place of those it had. */
+/** Gives a location its names, in place of those it had. It is still found as it was added. */
 void profile_name_location(struct profile *profile, uint32_t location,
                            const struct profile_line *lines, uint32_t count);
 
