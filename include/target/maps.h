@@ -31,6 +31,12 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 /** Returns the first mapping that ends above `address`, or NULL. */
 const struct mapping *maps_find_from(const struct maps *maps, uint64_t address);
 
+/**
+ * Returns the mapping that is the whole of a thread's stack and holds `sp`, or NULL if `sp` is
+ * elsewhere: goroutines and fibers have their stacks among other data.
+ */
+const struct mapping *maps_find_stack(const struct maps *maps, uint64_t sp);
+
 /** Accepts NULL. */
 void maps_destroy(struct maps *maps);
 DEFINE_GUARD(maps, maps_destroy)

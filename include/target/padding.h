@@ -10,6 +10,7 @@
 enum padding_slot {
     PADDING_TRANSFER, // Up to 96 bytes.
     PADDING_CALL,     // Up to 416 bytes.
+    PADDING_SLOTS,
 };
 
 /**
@@ -18,6 +19,9 @@ enum padding_slot {
  */
 uint64_t padding_place(const struct hold *hold, enum padding_slot slot, const uint8_t *code,
                        size_t size);
+
+/** The address that `padding_place` last gave for `process`, or 0. An `exec` outdates it. */
+uint64_t padding_last_address(struct process *process, enum padding_slot slot);
 
 /** Writes over the target's code, in aligned words, each one whole or not at all. */
 MUST_CHECK bool padding_write_code(const struct hold *hold, uint64_t address, const uint8_t *code,

@@ -29,6 +29,12 @@ pid_t process_pid(const struct process *process);
 /** The descriptor of `/proc/PID`, which stays the process's own. */
 int process_directory(const struct process *process);
 
+/** Room for `padding.h` to remember where this process's stubs are. */
+enum {
+    PROCESS_STUBS = 4
+};
+_Atomic uint64_t *process_stub_addresses(struct process *process);
+
 /** False once every thread has exited. */
 bool process_is_alive(struct process *process);
 

@@ -17,7 +17,9 @@ struct tracer;
 struct hold {
     struct process *process; // Borrowed from the caller of `tracer_interrupt`.
     void *owner;             // As given to `tracer_interrupt`.
+    struct tracer *tracer;
     pid_t tid;
+    int errnum;                     // Why it is not `stopped`: ESRCH, or ENOEXEC for 32-bit code.
     bool stopped;                   // If false, the thread exited first and there is no context.
     int signal;                     // About to be delivered; `hold_release` hands it back.
     bool job_control;               // The process is stopped by a signal, and will stay so.

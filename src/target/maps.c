@@ -88,6 +88,25 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address)
     return mapping && mapping->start <= address ? mapping : NULL;
 }
 
+const struct mapping *maps_find_stack(const struct maps *maps, uint64_t sp)
+{
+    // Larger inaccessible ranges are a heap's reserve.
+    enum {
+        LARGEST_GUARD = 1 << 20
+    };
+    const struct mapping *mapping = maps_find_from(maps, sp);
+    if (mapping && strcmp(mapping->path, "[stack]") == 0)
+        return mapping; // It may have grown down since the maps were read.
+    if (!mapping || mapping->start > sp || mapping == maps->mapping || !mapping->writable ||
+        mapping->inode)
+        return NULL;
+    const struct mapping *guard = mapping - 1;
+    return guard->end == mapping->start && !guard->readable &&
+                   guard->end - guard->start <= LARGEST_GUARD
+               ? mapping
+               : NULL;
+}
+
 void maps_destroy(struct maps *maps)
 {
     if (!maps)

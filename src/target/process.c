@@ -17,6 +17,7 @@ struct process {
     atomic_bool vm_calls_denied; // Some seccomp profiles deny process_vm_readv and its twin.
     GRWLock memory_lock;         // Written to replace `memory`, read to use it.
     int memory;
+    _Atomic uint64_t stub_address[PROCESS_STUBS];
 };
 
 static bool has_exited(const struct task_stat *stat)
@@ -129,6 +130,11 @@ pid_t process_pid(const struct process *process)
 int process_directory(const struct process *process)
 {
     return process->directory;
+}
+
+_Atomic uint64_t *process_stub_addresses(struct process *process)
+{
+    return process->stub_address;
 }
 
 bool process_is_alive(struct process *process)

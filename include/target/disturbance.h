@@ -1,0 +1,12 @@
+#pragma once
+
+#include "target/tracer.h"
+
+/**
+ * To a system call in progress, a ptrace stop looks like a signal: some waits fail with EINTR, and
+ * long transfers return short. This makes the held thread take up such a call again when it is
+ * released. A real signal's handler still interrupts the call as it would have.
+ *
+ * It commits with one register write, and updates `hold->context` and `hold->left_short`.
+ */
+void disturbance_repair(struct hold *hold);

@@ -1,0 +1,143 @@
+#include "target/tracer.h"
+
+#include "base/clock.h"
+#include "target/children.h"
+#include "target/disturbance.h"
+#include "target/seized.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+// A thread that we interrupted and then leave may see EINTR, so give a busy machine time to run it.
+#define PARTING_WAIT (250 * MILLISECOND)
+
+// SIGCHLD is one flag for the whole process, and another of our threads may take it.
+#define LONGEST_SLEEP (10 * MILLISECOND)
+
+struct tracer {
+    struct seized_set *seized;
+};
+
+struct tracer *tracer_create(void)
+{
+    struct tracer *tracer = g_new(struct tracer, 1);
+    tracer->seized = seized_set_create();
+    return tracer;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    int64_t deadline = clock_now() + PARTING_WAIT;
+    for (struct hold hold; tracer_next(tracer, 0, deadline, &hold);)
+        hold_release(&hold);
+    seized_set_destroy(tracer->seized);
+    g_free(tracer);
+}
+
+bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid, void *owner)
+{
+    seized_reap_meanwhile(tracer->seized);
+    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+        return false;
+    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, process_pid(process), NULL, NULL); // It has just called `exec`.
+    seized_add(tracer->seized, &(struct seized){tid, process_ref(process), owner});
+    return true;
+}
+
+unsigned tracer_pending(const struct tracer *tracer)
+{
+    return seized_count(tracer->seized);
+}
+
+void tracer_abandon(struct tracer *tracer, pid_t tid)
+{
+    seized_abandon(tracer->seized, tid);
+}
+
+/** Takes hold of a thread that is in the ptrace stop that `status` describes. */
+static void take_hold(struct hold *hold, int status)
+{
+    bool is_event = status >> 8 == PTRACE_EVENT_STOP;
+    hold->signal = is_event ? 0 : status;
+    hold->job_control = is_event && (status & 0xff) != SIGTRAP;
+    hold->stopped = true;
+    if (!arch_read_context(hold->tid, &hold->context)) {
+        hold->errnum = errno;
+        hold_release(hold);
+        return;
+    }
+    hold->errnum = 0;
+    hold->syscall = arch_stopped_syscall(hold->tid, &hold->context);
+    disturbance_repair(hold);
+}
+
+static bool poll_once(struct tracer *tracer, struct hold *hold)
+{
+    for (;;) {
+        // WNOWAIT leaves a signal with its thread, which then gets it even if we are killed.
+        siginfo_t info = {0};
+        waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD);
+        struct seized thread = {.abandoned = true};
+        bool known = info.si_pid ? seized_take(tracer->seized, info.si_pid, &thread)
+                                 : seized_take_reaped(tracer->seized, &thread);
+        if (!known && !info.si_pid)
+            return false;
+
+        *hold = (struct hold){.process = thread.process,
+                              .owner = thread.owner,
+                              .tracer = tracer,
+                              .tid = info.si_pid ? info.si_pid : thread.tid,
+                              .errnum = ESRCH};
+        if (info.si_code == CLD_TRAPPED && known)
+            take_hold(hold, info.si_status);
+        else if (info.si_pid && !children_reap(info.si_pid) && !known)
+            return false; // Stopped for another user of ptrace on this thread.
+        if (thread.abandoned)
+            hold_release(hold);
+        process_unref(thread.process);
+        if (!thread.abandoned)
+            return true;
+    }
+}
+
+static void sleep_until_child_changes(int64_t longest)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct timespec timeout = clock_timespec(MIN(longest, LONGEST_SLEEP));
+    sigtimedwait(&child, NULL, &timeout);
+}
+
+bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, struct hold *hold)
+{
+    while (tracer_pending(tracer) > 0) {
+        if (poll_once(tracer, hold))
+            return true;
+        int64_t now = clock_now();
+        if (now < spin_until)
+            continue;
+        if (now >= deadline)
+            break;
+        sleep_until_child_changes(deadline - now);
+    }
+    seized_reap_meanwhile(tracer->seized);
+    return false;
+}
+
+void hold_release(struct hold *hold)
+{
+    if (!hold->stopped)
+        return;
+    hold->stopped = false;
+    // This fails only if the thread was killed while we held it. It is then ours to reap.
+    if (ptrace(PTRACE_DETACH, hold->tid, NULL, hold->signal) != 0)
+        seized_add(hold->tracer->seized,
+                   &(struct seized){hold->tid, process_ref(hold->process), .abandoned = true});
+}
