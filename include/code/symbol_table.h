@@ -12,6 +12,8 @@ struct symbol_table;
 struct symbol {
     const char *name; // The linkage name. Lives as long as the table.
     uint64_t start, size;
+    bool size_is_guess; // It came without one, so it reaches to the next symbol.
+    bool is_ifunc;      // The code at `start` only picks an implementation.
 };
 
 /**
@@ -23,7 +25,10 @@ struct symbol_table *symbol_table_read(const uint8_t *bytes, size_t size);
 /** Accepts NULL. */
 void symbol_table_destroy(struct symbol_table *table);
 
-/** Finds the function that holds `address`. The nearest one below it does not count. */
+/**
+ * Finds the function that holds `address`; the nearest one below it does not count. Among aliases,
+ * it gives the one that programs call: `read`, not `__GI___libc_read`.
+ */
 MUST_CHECK bool symbol_table_at(const struct symbol_table *table, uint64_t address,
                                 struct symbol *symbol);
 
