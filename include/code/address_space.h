@@ -1,10 +1,7 @@
 #pragma once
 
-#include "code/image.h"
+#include "code/image_store.h"
 #include "code/jit_table.h"
-
-/** Shares images among address spaces by identity. Use it and them from one thread at a time. */
-struct image_store;
 
 /** What code is at each address of one process, across `dlopen`, `dlclose` and `exec`. */
 struct address_space;
@@ -22,11 +19,6 @@ struct code_region {
     uint64_t bias;       // An address in the process, less this, is the link-time address.
 };
 
-struct image_store *image_store_create(void);
-
-/** Accepts NULL. Images that are still referenced live on. */
-void image_store_destroy(struct image_store *store);
-
 /** Reads the mappings now, so that the code can be named after the process ends. */
 struct address_space *address_space_create(struct image_store *store, struct process *process);
 
@@ -41,8 +33,21 @@ DEFINE_GUARD(address_space, address_space_destroy)
  */
 bool address_space_sync(struct address_space *space);
 
-/** What was at `address` at `time`, which lies between the last two syncs. */
+/**
+ * What was at `address` at `time`, which is past and at most a second or two old. The mappings as
+ * first read are believed for all earlier times, so create the space before taking samples.
+ */
 struct code_region address_space_find(struct address_space *space, uint64_t address, int64_t time);
+
+/** The same for a word that may be no address at all: a miss does not read the mappings again. */
+struct code_region address_space_peek(struct address_space *space, uint64_t address, int64_t time);
+
+/**
+ * Reads `region`: an image's code from its file, and other code as it was at its first use since
+ * the last sync, or before the process ended. Returns the bytes read before the first gap.
+ */
+size_t address_space_read(struct address_space *space, const struct code_region *region,
+                          uint64_t address, void *buffer, size_t size);
 
 /** The main program, or NULL. Lives until the next sync. */
 struct image *address_space_program(struct address_space *space);

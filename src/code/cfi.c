@@ -1,0 +1,205 @@
+#include "code/cfi.h"
+
+#include "code/cfi_index.h"
+#include "code/image.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct table {
+    Elf *elf;
+    Dwarf_CFI *rows;
+    struct cfi_index *index; // NULL if the table is absent or unusable.
+};
+
+struct cfi {
+    GMutex lock; // libdw caches as it reads.
+    const uint8_t *bytes;
+    size_t size;
+    struct table eh_frame, debug_frame;
+    bool looked_for_debug_frame;
+    GByteArray *debug_file;
+    Dwarf *dwarf;
+};
+
+static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
+{
+    size_t names;
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+            g_strcmp0(elf_strptr(elf, names, header->sh_name), wanted) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+struct cfi *cfi_open(const struct image *image)
+{
+    struct cfi *cfi = g_new0(struct cfi, 1);
+    g_mutex_init(&cfi->lock);
+    cfi->bytes = image_bytes(image, &cfi->size);
+    elf_version(EV_CURRENT);
+    struct table *table = &cfi->eh_frame;
+    table->elf = elf_memory((char *)(uintptr_t)cfi->bytes, cfi->size);
+    table->rows = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
+    if (!table->rows || (table->index = cfi_index_from_header(image)))
+        return cfi;
+    GElf_Shdr header;
+    Elf_Scn *section = find_section(table->elf, ".eh_frame", &header);
+    table->index = section ? cfi_index_from_section(table->elf, section) : NULL;
+    return cfi;
+}
+
+void cfi_close(struct cfi *cfi)
+{
+    if (!cfi)
+        return;
+    cfi_index_destroy(cfi->eh_frame.index);
+    cfi_index_destroy(cfi->debug_frame.index);
+    dwarf_cfi_end(cfi->eh_frame.rows);
+    dwarf_end(cfi->dwarf);
+    elf_end(cfi->eh_frame.elf);
+    elf_end(cfi->debug_frame.elf);
+    if (cfi->debug_file)
+        g_byte_array_unref(cfi->debug_file);
+    g_mutex_clear(&cfi->lock);
+    g_free(cfi);
+}
+
+/** Makes an ELF file of one section. Given the real file, libdw would inflate all its DWARF. */
+static GByteArray *isolate_section(const uint8_t *bytes, GElf_Shdr section, const char *name)
+{
+    struct front {
+        Elf64_Ehdr file;
+        Elf64_Shdr section[3];
+        char names[16];
+    } front = {0};
+    memcpy(&front.file, bytes, sizeof front.file);
+    front.file.e_phoff = front.file.e_phnum = 0;
+    front.file.e_shoff = offsetof(struct front, section);
+    front.file.e_shnum = 3;
+    front.file.e_shstrndx = 2;
+    front.section[1] = section;
+    front.section[1].sh_name = 1;
+    front.section[1].sh_addr = 0;
+    front.section[1].sh_offset = sizeof front;
+    front.section[2] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
+                                    .sh_offset = offsetof(struct front, names),
+                                    .sh_size = sizeof front.names};
+    g_strlcpy(front.names + 1, name, sizeof front.names - 1);
+    GByteArray *file = g_byte_array_append(g_byte_array_new(), (void *)&front, sizeof front);
+    return g_byte_array_append(file, bytes + section.sh_offset, (unsigned)section.sh_size);
+}
+
+static void open_debug_frame(struct cfi *cfi)
+{
+    GElf_Shdr header;
+    const char *name = ".debug_frame";
+    if (!find_section(cfi->eh_frame.elf, name, &header))
+        name = ".zdebug_frame";
+    if (!find_section(cfi->eh_frame.elf, name, &header) || header.sh_offset > cfi->size ||
+        header.sh_size > MIN(cfi->size - header.sh_offset, INT32_MAX))
+        return;
+    struct table *table = &cfi->debug_frame;
+    cfi->debug_file = isolate_section(cfi->bytes, header, name);
+    table->elf = elf_memory((char *)cfi->debug_file->data, cfi->debug_file->len);
+    cfi->dwarf = table->elf ? dwarf_begin_elf(table->elf, DWARF_C_READ, NULL) : NULL;
+    table->rows = dwarf_getcfi(cfi->dwarf);
+    if (table->rows)
+        table->index = cfi_index_from_section(table->elf, elf_getscn(table->elf, 1));
+}
+
+static Dwarf_Frame *table_row(const struct table *table, uint64_t address, struct cfi_entry *entry)
+{
+    Dwarf_Frame *row;
+    bool found = table->index && cfi_index_find(table->index, address, entry) &&
+                 dwarf_cfi_addrframe(table->rows, address, &row) == 0;
+    return found ? row : NULL;
+}
+
+/** Returns the row of `address`, to free, or NULL. */
+static Dwarf_Frame *find_row(struct cfi *cfi, uint64_t address, struct cfi_entry *entry)
+{
+    Dwarf_Frame *row = table_row(&cfi->eh_frame, address, entry);
+    if (row)
+        return row;
+    if (!cfi->looked_for_debug_frame)
+        open_debug_frame(cfi);
+    cfi->looked_for_debug_frame = true;
+    return table_row(&cfi->debug_frame, address, entry);
+}
+
+/** Adds the step for one register of the caller, given the one for its stack pointer. */
+static enum cfi_answer add_register(struct frame_rule *rule, Dwarf_Frame *row, int column,
+                                    int target)
+{
+    Dwarf_Op space[3], *op;
+    size_t count;
+    struct rule_step cfa = rule->step[RULE_STEP_SP];
+    if (dwarf_frame_register(row, column, space, &op, &count) != 0)
+        return CFI_NONE;
+    if (count == 0 && target != ARCH_REG_PC)
+        rule->kept |= 1U << target; // Not "undefined": libdw says that of an untouched rbx.
+    else if (count == 0 && op)
+        return CFI_ROOT;
+    else if (count == 0)
+        frame_rule_add(rule, target, column, false, 0);
+    else if (count == 1 && op[0].atom == DW_OP_regx && op[0].number < ARCH_REG_COUNT)
+        frame_rule_add(rule, target, (int)op[0].number, false, 0);
+    else if (op[0].atom == DW_OP_call_frame_cfa &&
+             (count == 1 || (count == 2 && op[1].atom == DW_OP_plus_uconst)))
+        frame_rule_add(rule, target, cfa.base, true,
+                       cfa.offset + (int64_t)(count == 2 ? (int32_t)op[1].number : 0));
+    else
+        return CFI_COMPLEX;
+    return CFI_RULE;
+}
+
+static enum cfi_answer rule_from_row(Dwarf_Frame *row, struct frame_rule *rule)
+{
+    Dwarf_Op *cfa;
+    size_t count;
+    bool is_signal;
+    int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
+    if (return_column < 0 || return_column >= ARCH_REG_COUNT ||
+        dwarf_frame_cfa(row, &cfa, &count) != 0 || count == 0)
+        return CFI_NONE;
+    if (is_signal || count > 1 || cfa->atom != DW_OP_bregx || cfa->number >= ARCH_REG_COUNT)
+        return CFI_COMPLEX;
+
+    *rule = (struct frame_rule){0};
+    frame_rule_add(rule, ARCH_REG_SP, (int)cfa->number, false, (int64_t)cfa->number2);
+    enum cfi_answer answer = add_register(rule, row, return_column, ARCH_REG_PC);
+    for (int number = 0; number < ARCH_REG_COUNT && answer == CFI_RULE; number++) {
+        if (ARCH_PRESERVED_REGS >> number & 1)
+            answer = add_register(rule, row, number, number);
+    }
+    return answer;
+}
+
+enum cfi_answer cfi_rule(struct cfi *cfi, uint64_t address, struct frame_rule *rule)
+{
+    struct cfi_entry entry;
+    g_mutex_lock(&cfi->lock);
+    Dwarf_Frame *row = find_row(cfi, address, &entry);
+    enum cfi_answer answer = row ? rule_from_row(row, rule) : CFI_NONE;
+    g_mutex_unlock(&cfi->lock);
+    free(row);
+    return answer;
+}
+
+bool cfi_entry(struct cfi *cfi, uint64_t address, struct cfi_entry *entry)
+{
+    g_mutex_lock(&cfi->lock);
+    Dwarf_Frame *row = find_row(cfi, address, entry);
+    g_mutex_unlock(&cfi->lock);
+    bool found = row != NULL;
+    free(row);
+    return found;
+}

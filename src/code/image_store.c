@@ -1,0 +1,207 @@
+#include "code/image_store.h"
+
+#include "base/descriptor.h"
+#include "base/warning.h"
+#include "code/file_view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+// Images that no process maps are kept for the next one: a build runs its compiler many times.
+enum {
+    KEPT_IMAGES = 128
+};
+
+struct kept {
+    dev_t device;
+    ino_t inode;
+    struct image *image;
+};
+
+struct image_store {
+    struct kept kept[KEPT_IMAGES]; // The most recently used first.
+    size_t count;
+    int *root; // Shared by images while their processes have the same one, to spare descriptors.
+};
+
+/** The start of a mapped file as the process has it. It is empty once the process has ended. */
+struct front {
+    uint8_t bytes[IMAGE_FRONT_LIMIT];
+    size_t size;
+};
+
+struct image_store *image_store_create(void)
+{
+    return g_new0(struct image_store, 1);
+}
+
+void image_store_destroy(struct image_store *store)
+{
+    if (!store)
+        return;
+    for (size_t index = 0; index < store->count; index++)
+        image_unref(store->kept[index].image);
+    image_root_unref(store->root);
+    g_free(store);
+}
+
+static bool front_matches(const struct image *image, const struct front *front)
+{
+    size_t size;
+    const uint8_t *bytes = image_front(image, &size);
+    // A rebuilt image does not point to its sections.
+    size_t same = offsetof(Elf64_Ehdr, e_shoff), rest = sizeof(Elf64_Ehdr);
+    static const Elf64_Off none;
+    if (memcmp(bytes + same, &none, sizeof none) != 0)
+        same = rest;
+    return size <= front->size && memcmp(bytes, front->bytes, same) == 0 &&
+           memcmp(bytes + rest, front->bytes + rest, size - MIN(size, rest)) == 0;
+}
+
+bool image_is_loaded_at(const struct image *image, struct process *process, uint64_t address)
+{
+    struct front front;
+    image_front(image, &front.size);
+    front.size = process_read(process, address, front.bytes, front.size);
+    return front_matches(image, &front);
+}
+
+static bool is_same_folder(int one, int other)
+{
+    struct statx a, b;
+    return statx(one, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &a) == 0 &&
+           statx(other, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &b) == 0 &&
+           a.stx_ino == b.stx_ino && a.stx_mnt_id == b.stx_mnt_id &&
+           a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor;
+}
+
+/** Makes `store->root` that of `process`. It stays as it was if the process has ended. */
+static void follow_root(struct image_store *store, struct process *process)
+{
+    SCOPED(descriptor_close) int root = process_open_file(process, "root", O_PATH | O_DIRECTORY);
+    if (root < 0 || (store->root && is_same_folder(root, *store->root)))
+        return;
+    image_root_unref(store->root);
+    store->root = g_atomic_rc_box_dup(sizeof root, &root);
+    root = -1;
+}
+
+static int locate_in_root(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    // Before Linux 5.6. The kernel's path holds no link, and the file is confirmed afterwards.
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+        fd = openat(root, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return fd;
+}
+
+/** Takes over `located`, an O_PATH descriptor, and opens it if it is the file that is mapped. */
+static struct image *open_confirmed(int located, const struct mapping *first,
+                                    const struct front *front)
+{
+    SCOPED(descriptor_close) int owned = located;
+    struct stat file;
+    if (owned < 0 || fstat(owned, &file) != 0 || !S_ISREG(file.st_mode))
+        return NULL;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owned);
+    int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // A lease must not hold us up.
+    SCOPED(image_guard) struct image *image = fd < 0 ? NULL : image_open(fd, first->path, NULL);
+    if (!image)
+        return NULL;
+    // Device numbers are no evidence: overlayfs and btrfs show other ones in `maps`.
+    bool same_inode = file.st_ino == first->inode;
+    bool confirmed = front->size == 0
+                         ? same_inode
+                         : front_matches(image, front) && (same_inode || *image_build_id(image));
+    return confirmed ? g_steal_pointer(&image) : NULL;
+}
+
+static struct image *open_file(struct image_store *store, struct process *process,
+                               const struct mapping *first, const struct front *front)
+{
+    struct image *image = NULL;
+    if (store->root)
+        image = open_confirmed(locate_in_root(*store->root, first->path), first, front);
+    if (!image)
+        image = open_confirmed(process_open_file(process, "exe", O_PATH), first, front);
+    if (!image) {
+        g_autofree char *link = g_strdup_printf("map_files/%lx-%lx", first->start, first->end);
+        image = open_confirmed(process_open_file(process, link, O_PATH), first, front);
+    }
+    // After a mere chroot, the kernel gives paths from our root.
+    return image ? image : open_confirmed(open(first->path, O_PATH | O_CLOEXEC), first, front);
+}
+
+static struct image *copy_vdso(struct process *process, const struct mapping *vdso)
+{
+    size_t size = vdso->end - vdso->start;
+    uint8_t *bytes = file_view_allocate(size);
+    if (!bytes)
+        return NULL;
+    process_read(process, vdso->start, bytes, size);
+    return image_from_bytes(bytes, size, vdso->path, NULL);
+}
+
+static struct image *load(struct image_store *store, struct process *process,
+                          const struct mapping *first, const struct front *front)
+{
+    if (first->path[0] != '/')
+        return copy_vdso(process, first);
+    follow_root(store, process);
+    struct image *image = open_file(store, process, first, front);
+    if (!image && (image = image_from_memory(process, first->start, first->path)))
+        warning_add("%s %s, so only its exported functions have names\n"
+                    "--debug-dir or --sysroot can point to a copy with the same build id",
+                    first->path,
+                    first->deleted ? "was deleted or replaced after it was loaded"
+                                   : "cannot be read");
+    if (image && store->root)
+        image_set_root(image, g_atomic_rc_box_acquire(store->root));
+    return image;
+}
+
+/** Removes the entry at `index`, and returns its reference. */
+static struct image *take(struct image_store *store, size_t index)
+{
+    struct image *image = store->kept[index].image;
+    store->count--;
+    memmove(&store->kept[index], &store->kept[index + 1],
+            (store->count - index) * sizeof *store->kept);
+    return image;
+}
+
+static struct image *take_kept(struct image_store *store, const struct mapping *first,
+                               const struct front *front)
+{
+    for (size_t index = 0; index < store->count; index++) {
+        if (store->kept[index].device != first->device || store->kept[index].inode != first->inode)
+            continue;
+        SCOPED(image_guard) struct image *image = take(store, index);
+        bool holds = !image_was_overwritten(image) && (!front->size || front_matches(image, front));
+        return holds ? g_steal_pointer(&image) : NULL;
+    }
+    return NULL;
+}
+
+struct image *image_store_get(struct image_store *store, struct process *process,
+                              const struct mapping *first)
+{
+    struct front front;
+    front.size = process_read(process, first->start, front.bytes, sizeof front.bytes);
+    if (front.size >= SELFMAG && memcmp(front.bytes, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    struct image *image = take_kept(store, first, &front);
+    if (!image && !(image = load(store, process, first, &front)))
+        return NULL;
+    if (store->count == KEPT_IMAGES)
+        image_unref(take(store, KEPT_IMAGES - 1));
+    memmove(&store->kept[1], &store->kept[0], store->count++ * sizeof *store->kept);
+    store->kept[0] = (struct kept){first->device, first->inode, image};
+    return image_ref(image);
+}
