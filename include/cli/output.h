@@ -1,7 +1,8 @@
 #pragma once
 
+#include "analysis/filter.h"
 #include "base/error.h"
-#include "profile/profile.h"
+#include "formats/format.h"
 #include "symbols/symbolizer.h"
 
 #include <argp.h>
@@ -16,6 +17,10 @@ DEFINE_GUARD(output, output_destroy)
 
 /** An argp child whose input is a `struct output *`. */
 extern const struct argp output_argp;
+
+/** Adds a pattern from the command line. A bad one ends the program with STATUS_USAGE. */
+void output_parse_pattern(const struct argp_state *state, struct patterns **patterns,
+                          const char *text);
 
 /** The value of `-o`, or NULL for stdout. */
 const char *output_path(const struct output *output);
@@ -39,3 +44,26 @@ MUST_CHECK bool output_write(const struct output *output, const struct profile *
 
 /** The usual extension of the chosen format, with its dot. */
 const char *output_extension(const struct output *output);
+
+/** True if writing to `path` again replaces it. Stdout, a FIFO or a device would get both. */
+bool output_replaces(const char *path);
+
+const struct format *output_format(const struct output *output);
+
+/** Which frames the options ask for. */
+struct view_options output_shown(const struct output *output);
+
+/** A profile as the options select it. */
+struct selection {
+    struct measure measure;   // Of `filtered`, or of the original when there are no filters.
+    struct profile *filtered; // Owned; may be NULL.
+};
+
+/** Applies `--value`, `--focus`, `--ignore` and `--hide`. */
+MUST_CHECK bool output_select(const struct output *output, const struct profile *profile,
+                              struct selection *selection, struct error *err);
+void selection_clear(struct selection *selection);
+
+/** Writes what was selected to `path`, as `output_write` does. */
+MUST_CHECK bool output_write_document(const struct output *output, const struct document *document,
+                                      const char *path, struct error *err);

@@ -14,5 +14,9 @@ uint32_t profile_import_location(struct profile_import *import, uint32_t locatio
 uint32_t profile_import_stack(struct profile_import *import, uint32_t stack);
 uint32_t profile_import_labels(struct profile_import *import, uint32_t labels);
 
+/** Adds a location that is not in `from`, but whose mapping and functions are. */
+uint32_t profile_import_variant(struct profile_import *import,
+                                const struct profile_location *variant);
+
 /** Adds every sample of `from` to `into`, which must have the same value types. */
 void profile_import_samples(struct profile *into, const struct profile *from);

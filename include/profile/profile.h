@@ -22,6 +22,7 @@ enum {
 #define FRAME_UNSAMPLED "[unsampled]"
 #define FRAME_JIT "[jit]"
 #define FRAME_UNKNOWN "[unknown]"
+#define FRAME_HIDDEN "[hidden]"
 
 #define LABEL_PID "pid"
 #define LABEL_PROCESS "process"
@@ -161,6 +162,10 @@ const char *profile_label_value(const struct profile *profile, uint32_t labels, 
 
 /** Returns the sum of one value over all samples. */
 int64_t profile_total(const struct profile *profile, unsigned value);
+
+/** The same without signs. Readers keep it within PROFILE_MAX_MAGNITUDE, so no sum overflows. */
+double profile_magnitude(const struct profile *profile, unsigned value);
+#define PROFILE_MAX_MAGNITUDE 4e18
 
 #define PROFILE_ACCESSOR(type, table)                                                              \
     static inline const struct type *type##_at(const struct profile *profile, uint32_t id)         \

@@ -30,9 +30,10 @@ static uint32_t copy_function(struct profile_import *import, uint32_t id)
     return profile_add_function(import->into, profile_function_at(import->from, id));
 }
 
-static uint32_t copy_location(struct profile_import *import, uint32_t id)
+uint32_t profile_import_variant(struct profile_import *import,
+                                const struct profile_location *variant)
 {
-    struct profile_location location = *profile_location_at(import->from, id);
+    struct profile_location location = *variant;
     g_autofree struct profile_line *lines = g_new(struct profile_line, location.line_count);
     for (uint32_t i = 0; i < location.line_count; i++) {
         lines[i] = location.line[i];
@@ -42,6 +43,11 @@ static uint32_t copy_location(struct profile_import *import, uint32_t id)
     if (location.mapping != PROFILE_NONE)
         location.mapping = copy_once(import, import->mappings, location.mapping, copy_mapping);
     return profile_add_location(import->into, &location);
+}
+
+static uint32_t copy_location(struct profile_import *import, uint32_t id)
+{
+    return profile_import_variant(import, profile_location_at(import->from, id));
 }
 
 static uint32_t copy_stack(struct profile_import *import, uint32_t id)

@@ -4,6 +4,7 @@
 #include "code/jit_table.h"
 #include "profile/table.h"
 
+#include <math.h>
 #include <string.h>
 
 struct profile_index {
@@ -239,4 +240,12 @@ int64_t profile_total(const struct profile *profile, unsigned value)
     for (uint32_t id = 0; id < profile->samples->len; id++)
         total += profile_sample_at(profile, id)->value[value];
     return total;
+}
+
+double profile_magnitude(const struct profile *profile, unsigned value)
+{
+    double magnitude = 0;
+    for (uint32_t id = 0; id < profile->samples->len; id++)
+        magnitude += fabs((double)profile_sample_at(profile, id)->value[value]);
+    return magnitude;
 }
