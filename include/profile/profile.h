@@ -133,6 +133,9 @@ struct profile *profile_create_like(const struct profile *model);
 void profile_destroy(struct profile *profile);
 DEFINE_GUARD(profile, profile_destroy)
 
+/** True if the two have the same value types, in the same order. */
+bool profile_has_values_of(const struct profile *profile, const struct profile *model);
+
 const char *profile_intern(struct profile *profile, const char *text);
 
 /** Appends a line to `comments`. */

@@ -1,9 +1,21 @@
 #include "formats/format.h"
 
+#include "formats/pprof.h"
+
 #include <string.h>
+
+static void write_as_pprof(const struct document *document, FILE *stream)
+{
+    pprof_write(document->measure.profile, stream);
+}
 
 static const struct format FORMATS[] = {
     {"folded", {".folded", ".collapsed"}, .write = folded_write},
+    {"pprof",
+     {".pb.gz", ".pprof", ".pprof.gz"},
+     .is_binary = true,
+     .keeps_files = true,
+     .write = write_as_pprof},
 };
 
 const struct format *format_named(const char *name)

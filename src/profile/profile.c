@@ -99,6 +99,15 @@ void profile_destroy(struct profile *profile)
     g_free(profile);
 }
 
+bool profile_has_values_of(const struct profile *profile, const struct profile *model)
+{
+    bool same = profile->value_count == model->value_count;
+    for (unsigned i = 0; same && i < model->value_count; i++)
+        same = strcmp(profile->value_type[i].name, model->value_type[i].name) == 0 &&
+               strcmp(profile->value_type[i].unit, model->value_type[i].unit) == 0;
+    return same;
+}
+
 const char *profile_intern(struct profile *profile, const char *text)
 {
     text = text ? text : "";

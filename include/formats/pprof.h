@@ -1,0 +1,13 @@
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* What pprof has no field for travels in comments that begin like this. */
+#define PPROF_RECORDING_ID "recording id: "
+#define PPROF_SPANS_PROCESSES "spans processes"
+
+/** Writes a named profile, gzipped. For memory, use `open_memstream`. The caller checks `stream`.
+ */
+void pprof_write(const struct profile *profile, FILE *stream);
