@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /*
@@ -19,3 +20,6 @@ void children_reap_all(void);
 
 /** Returns the watched child's status as a shell would give it, or -1 if it is not reaped yet. */
 int children_watched_status(void);
+
+/** Sleeps until a child or a traced thread may have changed state, for at most `longest`. */
+void children_await_change(int64_t longest);

@@ -54,5 +54,8 @@ void tracer_abandon(struct tracer *tracer, pid_t tid);
 MUST_CHECK bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline,
                             struct hold *hold);
 
+/** Fills in and repairs `hold`, whose thread is in the signal or event stop `status`. */
+void hold_take(struct hold *hold, int status);
+
 /** Lets the thread go on, with its signal if it had one. */
 void hold_release(struct hold *hold);

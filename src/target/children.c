@@ -1,8 +1,13 @@
 #include "target/children.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <glib.h>
 #include <sys/wait.h>
+
+// SIGCHLD is one flag for the whole process, and another of our threads may take it.
+#define LONGEST_SLEEP (10 * MILLISECOND)
 
 static GMutex lock;
 static pid_t watched;
@@ -45,4 +50,13 @@ int children_watched_status(void)
 {
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     return watched_status;
+}
+
+void children_await_change(int64_t longest)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct timespec timeout = clock_timespec(MIN(longest, LONGEST_SLEEP));
+    sigtimedwait(&child, NULL, &timeout);
 }

@@ -14,9 +14,6 @@
 // A thread that we interrupted and then leave may see EINTR, so give a busy machine time to run it.
 #define PARTING_WAIT (250 * MILLISECOND)
 
-// SIGCHLD is one flag for the whole process, and another of our threads may take it.
-#define LONGEST_SLEEP (10 * MILLISECOND)
-
 struct tracer {
     struct seized_set *seized;
 };
@@ -60,8 +57,7 @@ void tracer_abandon(struct tracer *tracer, pid_t tid)
     seized_abandon(tracer->seized, tid);
 }
 
-/** Takes hold of a thread that is in the ptrace stop that `status` describes. */
-static void take_hold(struct hold *hold, int status)
+void hold_take(struct hold *hold, int status)
 {
     bool is_event = status >> 8 == PTRACE_EVENT_STOP;
     hold->signal = is_event ? 0 : status;
@@ -95,7 +91,7 @@ static bool poll_once(struct tracer *tracer, struct hold *hold)
                               .tid = info.si_pid ? info.si_pid : thread.tid,
                               .errnum = ESRCH};
         if (info.si_code == CLD_TRAPPED && known)
-            take_hold(hold, info.si_status);
+            hold_take(hold, info.si_status);
         else if (info.si_pid && !children_reap(info.si_pid) && !known)
             return false; // Stopped for another user of ptrace on this thread.
         if (thread.abandoned)
@@ -104,15 +100,6 @@ static bool poll_once(struct tracer *tracer, struct hold *hold)
         if (!thread.abandoned)
             return true;
     }
-}
-
-static void sleep_until_child_changes(int64_t longest)
-{
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    struct timespec timeout = clock_timespec(MIN(longest, LONGEST_SLEEP));
-    sigtimedwait(&child, NULL, &timeout);
 }
 
 bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, struct hold *hold)
@@ -125,7 +112,7 @@ bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, st
             continue;
         if (now >= deadline)
             break;
-        sleep_until_child_changes(deadline - now);
+        children_await_change(deadline - now);
     }
     seized_reap_meanwhile(tracer->seized);
     return false;
@@ -137,7 +124,7 @@ void hold_release(struct hold *hold)
         return;
     hold->stopped = false;
     // This fails only if the thread was killed while we held it. It is then ours to reap.
-    if (ptrace(PTRACE_DETACH, hold->tid, NULL, hold->signal) != 0)
+    if (ptrace(PTRACE_DETACH, hold->tid, NULL, hold->signal) != 0 && hold->tracer)
         seized_add(hold->tracer->seized,
                    &(struct seized){hold->tid, process_ref(hold->process), .abandoned = true});
 }
