@@ -26,6 +26,7 @@ struct cfi *cfi_open(const struct image *image);
 /** Accepts NULL. */
 void cfi_close(struct cfi *cfi);
 
-enum cfi_answer cfi_rule(struct cfi *cfi, uint64_t address, struct frame_rule *rule);
+enum cfi_answer cfi_rule(struct cfi *cfi, uint64_t address, struct frame_rule *rule,
+                         bool *is_eh_frame);
 
 MUST_CHECK bool cfi_entry(struct cfi *cfi, uint64_t address, struct cfi_entry *entry);

@@ -63,6 +63,18 @@ static inline bool cursor_read(struct cursor *cursor, uint64_t address, uint64_t
     return true;
 }
 
+/** Reads code, in any region. Returns the bytes read. */
+static inline size_t cursor_read_code(const struct cursor *cursor, uint64_t address, void *buffer,
+                                      size_t size)
+{
+    struct code_region region = cursor->region;
+    if (address < region.start || address >= region.end)
+        region = address_space_peek(cursor->space, address, cursor->copy->time);
+    if (region.kind == CODE_UNKNOWN)
+        return 0;
+    return address_space_read(cursor->space, &region, address, buffer, size);
+}
+
 /** Moves to the caller by `rule`. On failure the registers stay as they were. */
 static inline enum step cursor_apply(struct cursor *cursor, const struct frame_rule *rule)
 {

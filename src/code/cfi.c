@@ -183,12 +183,14 @@ static enum cfi_answer rule_from_row(Dwarf_Frame *row, struct frame_rule *rule)
     return answer;
 }
 
-enum cfi_answer cfi_rule(struct cfi *cfi, uint64_t address, struct frame_rule *rule)
+enum cfi_answer cfi_rule(struct cfi *cfi, uint64_t address, struct frame_rule *rule,
+                         bool *is_eh_frame)
 {
     struct cfi_entry entry;
     g_mutex_lock(&cfi->lock);
     Dwarf_Frame *row = find_row(cfi, address, &entry);
     enum cfi_answer answer = row ? rule_from_row(row, rule) : CFI_NONE;
+    *is_eh_frame = row && entry.address;
     g_mutex_unlock(&cfi->lock);
     free(row);
     return answer;

@@ -1,25 +1,13 @@
 #include "unwind/unwinder.h"
 
-#include "code/cfi.h"
+#include "unwind/code_step.h"
 #include "unwind/expression_step.h"
+#include "unwind/runtimes.h"
 
 #include <glib.h>
 
-enum {
-    CACHE_BITS = 13
-};
-
-struct cached {
-    uint64_t serial, address;
-    int answer;
-    struct frame_rule rule;
-};
-enum {
-    ANSWER_SIGNAL = 100
-};
-
 struct unwinder {
-    struct cached *cache;
+    struct rule_book *rules;
     struct expression_stepper *expressions;
     struct frame *frame;
     size_t capacity;
@@ -28,7 +16,7 @@ struct unwinder {
 struct unwinder *unwinder_create(void)
 {
     struct unwinder *unwinder = g_new0(struct unwinder, 1);
-    unwinder->cache = g_new0(struct cached, 1 << CACHE_BITS);
+    unwinder->rules = rule_book_create();
     unwinder->expressions = expression_stepper_create();
     return unwinder;
 }
@@ -37,8 +25,8 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
+    rule_book_destroy(unwinder->rules);
     expression_stepper_destroy(unwinder->expressions);
-    g_free(unwinder->cache);
     g_free(unwinder->frame);
     g_free(unwinder);
 }
@@ -56,59 +44,77 @@ static enum step step_out_of_signal(struct cursor *cursor)
     return STEP_DONE;
 }
 
+/** Also names the frame, if it is generated code. */
+static enum step step_without_table(struct unwinder *unwinder, struct cursor *cursor,
+                                    struct frame *frame)
+{
+    struct jit_function function = {0};
+    if (frame->kind == CODE_JIT && jit_table_at(address_space_jit(cursor->space), frame->address,
+                                                cursor->copy->time, &function)) {
+        frame->jit_name = function.name;
+        if (runtime_ruling(function.name) == RULING_ROOT)
+            return STEP_ROOT;
+    }
+    return code_step(unwinder->rules, cursor, frame->jit_name ? function.start : 0);
+}
+
 static enum step step(struct unwinder *unwinder, struct cursor *cursor, struct frame *frame)
 {
-    struct image *image = cursor->region.image;
-    if (!image)
-        return STEP_LOST;
-    uint64_t serial = image_serial(image) * 2 + cursor->after_call;
-    struct cached *entry =
-        &unwinder->cache[(frame->address + serial) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
-    if (entry->serial != serial || entry->address != frame->address) {
-        uint8_t code[16];
-        size_t size = address_space_read(cursor->space, &cursor->region, cursor_pc(cursor), code,
-                                         sizeof code);
-        *entry = (struct cached){serial, frame->address};
-        entry->answer = arch_is_signal_return(code, size)
-                            ? ANSWER_SIGNAL
-                            : (int)cfi_rule(image_cfi(image), frame->address, &entry->rule);
-    }
-    switch (entry->answer) {
-    case CFI_RULE:
-        return cursor_apply(cursor, &entry->rule);
-    case CFI_ROOT:
+    const struct ruling *ruling = rule_book_consult(unwinder->rules, cursor, FROM_TABLES, 0);
+    enum step result;
+    switch (ruling->kind) {
+    case RULING_RULE:
+        result = cursor_apply(cursor, &ruling->rule);
+        break;
+    case RULING_EXPRESSION:
+        result = expression_step(unwinder->expressions, cursor);
+        break;
+    case RULING_ROOT:
         return STEP_ROOT;
-    case CFI_COMPLEX:
-        return expression_step(unwinder->expressions, cursor);
-    case ANSWER_SIGNAL:
-        frame->address += cursor->after_call;
+    case RULING_SIGNAL_RETURN:
+        frame->address += cursor->after_call; // No call precedes it.
         return step_out_of_signal(cursor);
+    case RULING_STACK_SWITCH:
+        return code_step_across_stacks(cursor);
     default:
-        return STEP_LOST;
+        return step_without_table(unwinder, cursor, frame);
     }
+    if (result == STEP_NEEDS_REGISTERS)
+        return code_step_without_fp(unwinder->rules, cursor);
+    // Some threads begin with a return address of 0 in place of a mark in the tables.
+    return result == STEP_DONE && cursor_pc(cursor) == 0 ? STEP_ROOT : result;
+}
+
+/** Adds the cursor's frame, and moves to its caller. */
+static enum step take_frame(struct unwinder *unwinder, struct cursor *cursor, size_t *count)
+{
+    uint64_t address = cursor_address(cursor), sp = cursor_sp(cursor), pc = cursor_pc(cursor);
+    if (address < cursor->region.start || address >= cursor->region.end)
+        cursor->region = address_space_find(cursor->space, address, cursor->copy->time);
+    const struct code_region *region = &cursor->region;
+    if (region->kind == CODE_UNKNOWN && *count > 0)
+        return STEP_LOST;
+    if (*count == unwinder->capacity) {
+        unwinder->capacity = 2 * *count + 64;
+        unwinder->frame = g_renew(struct frame, unwinder->frame, unwinder->capacity);
+    }
+    struct frame *frame = &unwinder->frame[(*count)++];
+    *frame = (struct frame){region->kind, region->image, NULL, address - region->bias};
+    enum step result = region->kind == CODE_UNKNOWN ? STEP_LOST : step(unwinder, cursor, frame);
+    bool is_stuck = result == STEP_DONE && cursor_sp(cursor) == sp && cursor_pc(cursor) == pc;
+    return is_stuck ? STEP_LOST : result;
 }
 
 struct unwound unwinder_unwind(struct unwinder *unwinder, struct address_space *space,
                                const struct stack_copy *copy)
 {
     struct cursor cursor = {space, copy, copy->regs, copy->pc_is_return_address};
+    // More frames than words means that damaged tables or stacks have led in a circle.
     size_t count = 0, limit = (copy->segment[0].size + copy->segment[1].size) / 8 + 16;
     enum step result = STEP_DONE;
-    while (result == STEP_DONE) {
-        uint64_t address = cursor_address(&cursor);
-        if (address < cursor.region.start || address >= cursor.region.end)
-            cursor.region = address_space_find(space, address, copy->time);
-        if (count == limit || (count && cursor.region.kind == CODE_UNKNOWN)) {
-            result = STEP_LOST;
-            break;
-        }
-        if (count == unwinder->capacity)
-            unwinder->frame =
-                g_renew(struct frame, unwinder->frame, unwinder->capacity = 2 * count + 64);
-        struct frame *frame = &unwinder->frame[count++];
-        *frame = (struct frame){cursor.region.kind, cursor.region.image, NULL,
-                                address - cursor.region.bias};
-        result = step(unwinder, &cursor, frame);
-    }
+    while (result == STEP_DONE)
+        result = count < limit ? take_frame(unwinder, &cursor, &count) : STEP_LOST;
+    if (result == STEP_NEEDS_REGISTERS && regs_has(&copy->regs, ARCH_REG_FP))
+        result = STEP_LOST;
     return (struct unwound){unwinder->frame, count, (enum unwind_end)result, cursor.stack_top};
 }

@@ -1,0 +1,188 @@
+#include "machine.h"
+
+static const struct value UNKNOWN = {VALUE_UNKNOWN};
+
+#define PARTS(number, a, b, c, d)                                                                  \
+    [X86_REG_##a] = (number) + 1, [X86_REG_##b] = (number) + 1, [X86_REG_##c] = (number) + 1,      \
+    [X86_REG_##d] = (number) + 1
+#define NUMBERED(n) PARTS(n, R##n, R##n##D, R##n##W, R##n##B)
+
+/** The DWARF number of the general register that `name` is or is part of, or -1. */
+static int register_number(unsigned name)
+{
+    // clang-format off
+    static const uint8_t number_plus_one[X86_REG_ENDING] = {
+        PARTS(0, RAX, EAX, AX, AL), PARTS(1, RDX, EDX, DX, DL), PARTS(2, RCX, ECX, CX, CL),
+        PARTS(3, RBX, EBX, BX, BL), PARTS(4, RSI, ESI, SI, SIL), PARTS(5, RDI, EDI, DI, DIL),
+        PARTS(6, RBP, EBP, BP, BPL), PARTS(7, RSP, ESP, SP, SPL),
+        NUMBERED(8), NUMBERED(9), NUMBERED(10), NUMBERED(11),
+        NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
+        [X86_REG_AH] = 1, [X86_REG_DH] = 2, [X86_REG_CH] = 3, [X86_REG_BH] = 4};
+    // clang-format on
+    return name < X86_REG_ENDING ? number_plus_one[name] - 1 : -1;
+}
+
+struct value value_plus(struct value value, int64_t offset)
+{
+    if (value.kind == VALUE_LOADED && offset)
+        return UNKNOWN;
+    value.offset = (int64_t)((uint64_t)value.offset + (uint64_t)offset);
+    return value;
+}
+
+void machine_start(struct machine *machine)
+{
+    *machine = (struct machine){.next_base = ARCH_REG_COUNT};
+    for (unsigned number = 0; number < MACHINE_REGISTERS; number++)
+        machine->reg[number] = value_at_start(number);
+}
+
+static void set_register(struct machine *machine, int number, struct value value)
+{
+    // Pushes and pops still pair up on a stack pointer that was aligned or moved by a variable.
+    if (number == ARCH_REG_SP && value.kind == VALUE_UNKNOWN)
+        value = (struct value){VALUE_SUM, machine->next_base++, 0};
+    if (number >= 0)
+        machine->reg[number] = value;
+}
+
+static struct value address_of(const struct machine *machine, const x86_op_mem *memory)
+{
+    int base = register_number(memory->base);
+    if (base < 0 || memory->index != X86_REG_INVALID || memory->segment != X86_REG_INVALID)
+        return UNKNOWN;
+    return value_plus(machine->reg[base], memory->disp);
+}
+
+static unsigned find_store(const struct machine *machine, struct value address)
+{
+    unsigned index = 0;
+    while (index < machine->store_count && !value_equals(machine->store[index].address, address))
+        index++;
+    return index;
+}
+
+struct value machine_load(const struct machine *machine, struct value address)
+{
+    unsigned index = find_store(machine, address);
+    if (index < machine->store_count)
+        return machine->store[index].value;
+    if (address.kind != VALUE_SUM || address.base >= ARCH_REG_COUNT)
+        return UNKNOWN;
+    return (struct value){VALUE_LOADED, address.base, address.offset};
+}
+
+/** When there is no more room, the early stores stay: those are the prologue's. */
+static void store(struct machine *machine, struct value address, struct value value)
+{
+    unsigned index = find_store(machine, address);
+    if (address.kind != VALUE_SUM)
+        return;
+    if (index == MACHINE_STORES)
+        index--;
+    else if (index == machine->store_count)
+        machine->store_count++;
+    machine->store[index] = (struct store){address, value};
+}
+
+struct value machine_operand(const struct machine *machine, const cs_x86_op *operand)
+{
+    if (operand->type == X86_OP_IMM)
+        return (struct value){VALUE_CONSTANT, 0, operand->imm};
+    if (operand->size != sizeof(uint64_t))
+        return UNKNOWN;
+    if (operand->type == X86_OP_MEM)
+        return machine_load(machine, address_of(machine, &operand->mem));
+    int number = register_number(operand->reg);
+    return number < 0 ? UNKNOWN : machine->reg[number];
+}
+
+static void assign(struct machine *machine, const cs_x86_op *operand, struct value value)
+{
+    if (operand->size != sizeof(uint64_t) && (operand->size != 4 || value.kind != VALUE_CONSTANT))
+        value = UNKNOWN;
+    if (operand->type == X86_OP_REG) {
+        set_register(machine, register_number(operand->reg), value);
+        return;
+    }
+    // Room is short, and only a saved register or a change to one is of interest.
+    struct value address = address_of(machine, &operand->mem);
+    if (find_store(machine, address) < machine->store_count ||
+        (value.kind == VALUE_SUM && value.offset == 0 &&
+         ARCH_PRESERVED_REGS >> value.base % 64 & 1))
+        store(machine, address, value);
+}
+
+static void push(struct machine *machine, struct value value)
+{
+    set_register(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], -8));
+    store(machine, machine->reg[ARCH_REG_SP], value);
+}
+
+static struct value pop(struct machine *machine)
+{
+    struct value value = machine_load(machine, machine->reg[ARCH_REG_SP]);
+    set_register(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], 8));
+    return value;
+}
+
+static void add(struct machine *machine, const cs_x86_op *operand, bool negated)
+{
+    struct value amount = machine_operand(machine, &operand[1]), sum = UNKNOWN;
+    if (amount.kind == VALUE_CONSTANT)
+        sum = value_plus(machine_operand(machine, &operand[0]),
+                         negated ? (int64_t) - (uint64_t)amount.offset : amount.offset);
+    assign(machine, &operand[0], sum);
+}
+
+static void forget_written(struct machine *machine, csh decoder, const cs_insn *instruction)
+{
+    cs_regs read, written;
+    uint8_t read_count, written_count = 0;
+    cs_regs_access(decoder, instruction, read, &read_count, written, &written_count);
+    for (unsigned index = 0; index < written_count; index++)
+        set_register(machine, register_number(written[index]), UNKNOWN);
+}
+
+static void forget_unpreserved(struct machine *machine)
+{
+    for (int number = 0; number < MACHINE_REGISTERS; number++) {
+        if (number != ARCH_REG_SP && !(ARCH_PRESERVED_REGS >> number & 1))
+            machine->reg[number] = UNKNOWN;
+    }
+}
+
+void machine_run(struct machine *machine, csh decoder, const cs_insn *instruction)
+{
+    const cs_x86_op *operand = instruction->detail->x86.operands;
+    switch (instruction->id) {
+    case X86_INS_PUSH:
+        return push(machine, machine_operand(machine, operand));
+    case X86_INS_PUSHFQ:
+        return push(machine, UNKNOWN);
+    case X86_INS_POP:
+        return assign(machine, operand, pop(machine));
+    case X86_INS_POPFQ:
+        return (void)pop(machine);
+    case X86_INS_LEAVE:
+        set_register(machine, ARCH_REG_SP, machine->reg[ARCH_REG_FP]);
+        return set_register(machine, ARCH_REG_FP, pop(machine));
+    case X86_INS_MOV:
+    case X86_INS_MOVABS:
+        return assign(machine, operand, machine_operand(machine, &operand[1]));
+    case X86_INS_LEA:
+        return assign(machine, operand, address_of(machine, &operand[1].mem));
+    case X86_INS_ADD:
+    case X86_INS_SUB:
+        return add(machine, operand, instruction->id == X86_INS_SUB);
+    case X86_INS_CALL:
+        return forget_unpreserved(machine);
+    case X86_INS_SYSCALL:
+        return set_register(machine, register_number(X86_REG_RAX), UNKNOWN);
+    case X86_INS_RET:
+    case X86_INS_TEST: // Capstone 4 takes some forms to write.
+        return;
+    default:
+        return forget_written(machine, decoder, instruction);
+    }
+}

@@ -1,0 +1,57 @@
+#include "arch/code_walk.h"
+
+#include <string.h>
+
+enum {
+    CALL_RELATIVE = 0xe8,
+    CALL_INDIRECT = 0xff, // With 2 in the middle field of its ModRM byte.
+};
+
+/** The length of an indirect call from its opcode on. */
+static size_t indirect_length(uint8_t modrm, uint8_t sib)
+{
+    unsigned mode = modrm >> 6, base = modrm & 7;
+    if (mode == 3)
+        return 2;
+    bool has_sib = base == 4, has_no_base = mode == 0 && (has_sib ? sib & 7 : base) == 5;
+    return 2U + has_sib + (mode == 1 ? 1U : mode == 2 || has_no_base ? 4U : 0U);
+}
+
+bool arch_follows_call(const struct return_site *site, uint64_t *target)
+{
+    const uint8_t *end = site->before + sizeof site->before;
+    int32_t distance;
+    memcpy(&distance, end - sizeof distance, sizeof distance);
+    *target = end[-5] == CALL_RELATIVE ? site->pc + (uint64_t)distance : 0;
+    for (size_t length = 2; length <= 7; length++) {
+        const uint8_t *call = end - length;
+        if (call[0] == CALL_INDIRECT && (call[1] >> 3 & 7) == 2 &&
+            indirect_length(call[1], length > 2 ? call[2] : 0) == length)
+            return true;
+    }
+    return *target != 0;
+}
+
+bool arch_is_interpreter_return(const struct return_site *site)
+{
+    // It takes its stack pointer back from its frame: mov -16(%rbp), %rsp; or %rcx since JDK 21.
+    return memcmp(site->after, "\x48\x8b\x65\xf0", 4) == 0 ||
+           memcmp(site->after, "\x48\x8b\x4d\xf0\x48\x8d\x64\xcd", 8) == 0;
+}
+
+bool arch_is_thread_start(const struct return_site *site)
+{
+    // A system call, then xor %ebp, %ebp: the ABI's mark of an outermost frame.
+    const uint8_t *end = site->before + sizeof site->before;
+    const uint8_t *syscall = memmem(site->before, sizeof site->before, "\x0f\x05", 2);
+    return syscall && memmem(syscall, (size_t)(end - syscall), "\x31\xed", 2);
+}
+
+struct frame_rule arch_frame_pointer_rule(void)
+{
+    struct frame_rule rule = {0};
+    frame_rule_add(&rule, ARCH_REG_SP, ARCH_REG_FP, false, 16);
+    frame_rule_add(&rule, ARCH_REG_PC, ARCH_REG_FP, true, 8);
+    frame_rule_add(&rule, ARCH_REG_FP, ARCH_REG_FP, true, 0);
+    return rule;
+}

@@ -1,0 +1,156 @@
+#include "unwind/code_step.h"
+
+#include "arch/code_walk.h"
+
+#include <glib.h>
+
+enum {
+    SEARCH_BYTES = 16384, // How far above the stack pointer a return address is looked for.
+    SEARCH_PROOFS = 8,    // How many of those that are found get a walk.
+    ENTRY_BYTES = 80,     // How long the code at a program's entry point is.
+};
+
+static bool read_site(const struct cursor *cursor, uint64_t pc, struct return_site *site)
+{
+    struct code_region region = address_space_peek(cursor->space, pc - 1, cursor->copy->time);
+    if (region.kind == CODE_UNKNOWN)
+        return false;
+    *site = (struct return_site){.pc = pc};
+    size_t before = MIN(sizeof site->before, pc - region.start);
+    address_space_read(cursor->space, &region, pc - before,
+                       site->before + sizeof site->before - before, before);
+    address_space_read(cursor->space, &region, pc, site->after, sizeof site->after);
+    return true;
+}
+
+/** `target` is the function that was called, or 0 if the code does not say. */
+static bool is_return_address(const struct cursor *cursor, uint64_t pc, uint64_t *target)
+{
+    struct return_site site;
+    return read_site(cursor, pc, &site) &&
+           (arch_follows_call(&site, target) || arch_is_interpreter_return(&site) ||
+            arch_is_signal_return(site.after, sizeof site.after));
+}
+
+/** Whether `pc` is where a program, its loader or a thread begins. */
+static bool is_outermost(const struct cursor *cursor, uint64_t pc)
+{
+    struct code_region region = address_space_peek(cursor->space, pc, cursor->copy->time);
+    struct return_site site;
+    return region.image && (pc - region.bias - image_entry(region.image) < ENTRY_BYTES ||
+                            (read_site(cursor, pc, &site) && arch_is_thread_start(&site)));
+}
+
+static enum step apply_checked(struct cursor *cursor, const struct frame_rule *rule)
+{
+    struct cursor caller = *cursor;
+    enum step result = cursor_apply(&caller, rule);
+    if (result != STEP_DONE)
+        return result;
+    // Runtimes make up return addresses, but a frame pointer that the code uses is proof enough.
+    bool is_by_fp = rule->step[RULE_STEP_PC].base == ARCH_REG_FP;
+    uint64_t pc = cursor_pc(&caller), target;
+    if (cursor_sp(&caller) < cursor_sp(cursor) ||
+        address_space_find(cursor->space, pc - 1, cursor->copy->time).kind == CODE_UNKNOWN ||
+        !(is_by_fp || is_return_address(cursor, pc, &target)))
+        return STEP_LOST;
+    *cursor = caller;
+    return STEP_DONE;
+}
+
+static enum step try_source(struct rule_book *book, struct cursor *cursor, enum rule_source source,
+                            uint64_t start)
+{
+    const struct ruling *ruling = rule_book_consult(book, cursor, source, start);
+    return ruling->kind == RULING_RULE ? apply_checked(cursor, &ruling->rule) : STEP_LOST;
+}
+
+/** Steps to the return address in `slot` if the function that it called puts it just there. */
+static bool try_callee(struct rule_book *book, struct cursor *cursor, uint64_t slot,
+                       uint64_t callee)
+{
+    const struct ruling *ruling = rule_book_consult(book, cursor, FROM_START, callee);
+    if (ruling->kind == RULING_RULE &&
+        !regs_has(&cursor->regs, ruling->rule.step[RULE_STEP_PC].base))
+        ruling = rule_book_consult(book, cursor, FROM_START_BY_SP, callee);
+    struct rule_step pc = ruling->rule.step[RULE_STEP_PC];
+    return ruling->kind == RULING_RULE &&
+           cursor->regs.value[pc.base] + (uint64_t)pc.offset == slot &&
+           apply_checked(cursor, &ruling->rule) == STEP_DONE;
+}
+
+static enum step follow_frame_pointer(struct cursor *cursor)
+{
+    uint64_t fp = cursor->regs.value[ARCH_REG_FP], sender_sp;
+    struct frame_rule rule = arch_frame_pointer_rule();
+    enum step result = apply_checked(cursor, &rule);
+    // HotSpot's interpreter puts its locals between itself and a compiled caller.
+    if (result == STEP_DONE && !cursor->region.image &&
+        stack_copy_read(cursor->copy, fp + (uint64_t)ARCH_INTERPRETER_SENDER_SP, &sender_sp) &&
+        sender_sp - cursor_sp(cursor) < SEARCH_BYTES)
+        cursor->regs.value[ARCH_REG_SP] = sender_sp;
+    return result;
+}
+
+/**
+ * Looks up the stack for the return address. The first one that is found hides no caller, but may
+ * be left from an earlier call; so it must be the frame pointer's, or the thread's first, or
+ * proven.
+ */
+static enum step search_stack(struct rule_book *book, struct cursor *cursor)
+{
+    uint64_t sp = cursor_sp(cursor), word, callee;
+    uint64_t fp_slot =
+        regs_has(&cursor->regs, ARCH_REG_FP) ? cursor->regs.value[ARCH_REG_FP] + sizeof word : 0;
+    unsigned found = 0;
+    for (uint64_t slot = sp; slot - sp < SEARCH_BYTES && found < SEARCH_PROOFS;
+         slot += sizeof word) {
+        if (!stack_copy_read(cursor->copy, slot, &word))
+            return found ? STEP_LOST : STEP_OUT_OF_STACK;
+        if (!is_return_address(cursor, word, &callee))
+            continue;
+        if (!found && slot == fp_slot)
+            return follow_frame_pointer(cursor);
+        if (callee && try_callee(book, cursor, slot, callee))
+            return STEP_DONE;
+        if (!found++ && is_outermost(cursor, word)) {
+            struct frame_rule rule = {0};
+            frame_rule_add(&rule, ARCH_REG_SP, ARCH_REG_SP, false, (int64_t)(slot - sp) + 8);
+            frame_rule_add(&rule, ARCH_REG_PC, ARCH_REG_SP, true, (int64_t)(slot - sp));
+            return cursor_apply(cursor, &rule);
+        }
+    }
+    return STEP_LOST;
+}
+
+enum step code_step(struct rule_book *book, struct cursor *cursor, uint64_t start)
+{
+    enum step first = try_source(book, cursor, FROM_RETURN, 0);
+    if (first == STEP_DONE)
+        return first;
+    if (is_outermost(cursor, cursor_pc(cursor)))
+        return STEP_ROOT;
+    bool has_fp = regs_has(&cursor->regs, ARCH_REG_FP);
+    enum step second = try_source(book, cursor, has_fp ? FROM_START : FROM_START_BY_SP, start);
+    enum step third = second == STEP_DONE ? second : search_stack(book, cursor);
+    if (third != STEP_LOST)
+        return third;
+    if (first == STEP_OUT_OF_STACK || second == STEP_OUT_OF_STACK)
+        return STEP_OUT_OF_STACK;
+    return has_fp ? STEP_LOST : STEP_NEEDS_REGISTERS;
+}
+
+enum step code_step_without_fp(struct rule_book *book, struct cursor *cursor)
+{
+    enum step result = try_source(book, cursor, FROM_START_BY_SP, 0);
+    if (result != STEP_DONE && try_source(book, cursor, FROM_RETURN, 0) == STEP_DONE)
+        return STEP_DONE;
+    return result == STEP_LOST ? STEP_NEEDS_REGISTERS : result;
+}
+
+enum step code_step_across_stacks(struct cursor *cursor)
+{
+    if (!regs_has(&cursor->regs, ARCH_REG_FP))
+        return STEP_NEEDS_REGISTERS;
+    return STEP_LOST;
+}
