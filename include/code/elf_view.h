@@ -16,6 +16,11 @@ struct elf_view {
     size_t section_count;
     Elf64_Phdr *segment;
     size_t segment_count;
+    char *build_id; // NULL if it has none. Also found in a file that has only sections.
+};
+
+enum {
+    MAX_BUILD_ID = 64 // Bytes.
 };
 
 struct elf_section {
@@ -37,6 +42,5 @@ const struct elf_section *elf_view_section_of_type(const struct elf_view *view, 
 /** The bytes from a link-time address to the end of its segment. */
 struct span elf_view_at(const struct elf_view *view, uint64_t address);
 
-/** Gives the link-time address of code at an offset in the file. Debug files do not know it. */
-MUST_CHECK bool elf_view_code_address(const struct elf_view *view, uint64_t file_offset,
-                                      uint64_t *address);
+/** Returns a build id as it is written everywhere else, to g_free. */
+char *elf_view_hex(struct span bytes);

@@ -6,13 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** Which record of a file described an address at a time. Ranges may overlap in any way. */
+/** Which record of a file describes an address at a time. Ranges may overlap in any way. */
 struct range_index;
 
 struct code_range {
     uint64_t start;
     uint64_t record; // Its place in the file, so a later one is newer.
-    int64_t since;
+    int64_t since;   // 0 for code that never changes.
     uint32_t size;
     uint32_t wider; // The index's own.
 };

@@ -1,5 +1,6 @@
 #include "code/elf_view.h"
 
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <glib.h>
 
@@ -33,6 +34,22 @@ static void read_segments(struct elf_view *view, Elf *elf)
         view->segment_count++;
 }
 
+char *elf_view_hex(struct span bytes)
+{
+    char *text = g_malloc0(bytes.size * 2 + 1);
+    for (size_t index = 0; index < bytes.size; index++)
+        g_snprintf(text + index * 2, 3, "%02x", bytes.bytes[index]);
+    return text;
+}
+
+static void read_build_id(struct elf_view *view, Elf *elf)
+{
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    if (size > 0 && size <= MAX_BUILD_ID)
+        view->build_id = elf_view_hex((struct span){id, (size_t)size});
+}
+
 struct elf_view elf_view_open(struct span file)
 {
     struct elf_view view = {.file = file};
@@ -45,6 +62,7 @@ struct elf_view elf_view_open(struct span file)
     if (elf) {
         read_sections(&view, elf);
         read_segments(&view, elf);
+        read_build_id(&view, elf);
         elf_end(elf);
     }
     return view;
@@ -54,6 +72,7 @@ void elf_view_close(struct elf_view *view)
 {
     g_free(view->section);
     g_free(view->segment);
+    g_free(view->build_id);
     *view = (struct elf_view){0};
 }
 
@@ -82,17 +101,4 @@ struct span elf_view_at(const struct elf_view *view, uint64_t address)
                              address - segment->p_vaddr);
     }
     return (struct span){0};
-}
-
-bool elf_view_code_address(const struct elf_view *view, uint64_t file_offset, uint64_t *address)
-{
-    for (size_t index = 0; index < view->segment_count; index++) {
-        const Elf64_Phdr *segment = &view->segment[index];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-            file_offset - segment->p_offset < segment->p_filesz) {
-            *address = segment->p_vaddr + (file_offset - segment->p_offset);
-            return true;
-        }
-    }
-    return false;
 }

@@ -10,7 +10,6 @@
 #define NO_RANGE UINT32_MAX
 
 enum {
-    MAX_RUNS = 64,
     MAX_COVER_STEPS = 8, // Keeps a pile of ranges at one address from costing its square.
 };
 
@@ -20,7 +19,7 @@ struct run {
 };
 
 struct range_index {
-    struct run run[MAX_RUNS]; // Oldest first.
+    struct run *run; // Oldest first.
     unsigned run_count;
 };
 
@@ -117,8 +116,11 @@ struct range_index *range_index_create(void)
 
 void range_index_destroy(struct range_index *index)
 {
-    for (unsigned run = 0; index && run < index->run_count; run++)
+    if (!index)
+        return;
+    for (unsigned run = 0; run < index->run_count; run++)
         g_free(index->run[run].range);
+    g_free(index->run);
     g_free(index);
 }
 
@@ -134,6 +136,7 @@ void range_index_add(struct range_index *index, struct code_range *ranges, size_
         run = older;
     }
     settle(&run, horizon);
+    index->run = g_renew(struct run, index->run, index->run_count + 1);
     index->run[index->run_count++] = run;
 }
 

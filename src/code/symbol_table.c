@@ -1,6 +1,7 @@
 #include "code/symbol_table.h"
 
 #include "code/elf_dynamic.h"
+#include "code/go_table.h"
 
 #include <stdlib.h>
 
@@ -68,6 +69,17 @@ static void add_symbols(struct symbol_table *table, const struct elf_view *view,
             .is_exported = are_exported,
         };
         if (room && !(type == STT_NOTYPE && is_marker(entry.name)))
+            g_array_append_val(table->entries, entry);
+    }
+}
+
+static void add_go_functions(struct symbol_table *table, const struct elf_view *view)
+{
+    struct go_table go = go_table_read(view);
+    for (uint64_t index = 0; index < go.function_count; index++) {
+        struct symbol function = go_table_function(&go, index);
+        struct entry entry = {function.start, function.name, (uint32_t)function.size};
+        if (*entry.name && entry.size)
             g_array_append_val(table->entries, entry);
     }
 }
@@ -204,6 +216,8 @@ struct symbol_table *symbol_table_read(const uint8_t *bytes, size_t size)
     const struct elf_section *full = elf_view_section_of_type(&view, SHT_SYMTAB);
     if (full && full->header.sh_link < view.section_count)
         add_symbols(table, &view, full->content, view.section[full->header.sh_link].content, false);
+    else
+        add_go_functions(table, &view);
     g_array_sort(table->entries, compare_starts);
     add_stubs(table, &view, &dynamic);
     return table;

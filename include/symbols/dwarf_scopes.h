@@ -1,0 +1,25 @@
+#pragma once
+
+#include "code/source_frame.h"
+
+#include <elfutils/libdw.h>
+
+/**
+ * Finds the DWARF entries that an address lies in. It indexes a unit, and then a function, when an
+ * address first falls in it: libdw's own search walks the whole unit for each address.
+ */
+struct dwarf_scopes;
+
+/** `dwarf` must outlive it. */
+struct dwarf_scopes *dwarf_scopes_create(Dwarf *dwarf);
+
+/** Accepts NULL. */
+void dwarf_scopes_destroy(struct dwarf_scopes *scopes);
+
+/** Gives the unit at `address`, or false. */
+bool dwarf_scopes_unit(struct dwarf_scopes *scopes, uint64_t address, Dwarf_Die *unit);
+
+/** Gives the function at `address`, then each call inlined into the one before. Returns how many.
+ */
+unsigned dwarf_scopes_chain(struct dwarf_scopes *scopes, Dwarf_Die *unit, uint64_t address,
+                            Dwarf_Die chain[MAX_INLINE_DEPTH]);

@@ -1,0 +1,2 @@
+# Compressed debug sections.
+LIBRARIES += libdeflate libzstd
