@@ -7,12 +7,16 @@
  * more columns. Tables, graphs and rules are all made from a view. It borrows its profiles.
  */
 
+/** For sorting: -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /** Which frames are shown, and how they are spelled. */
 struct view_options {
     bool threads, states, lines, annotate; // As on the command line.
     bool folded;                           // Spell names so that a folded line can hold them.
     bool by_kind;   // A function is one frame where it was inlined, and another where it was not.
     bool by_thread; // Threads of different names have their own rows.
+    bool no_processes; // No root frame for the process, even if the profile spans several.
     bool pool_offsets; // Unnamed code is one frame for each file, unless all have one build of it.
 };
 

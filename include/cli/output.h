@@ -64,6 +64,6 @@ MUST_CHECK bool output_select(const struct output *output, const struct profile 
                               struct selection *selection, struct error *err);
 void selection_clear(struct selection *selection);
 
-/** Writes what was selected to `path`, as `output_write` does. */
-MUST_CHECK bool output_write_document(const struct output *output, const struct document *document,
+/** Writes what was selected to `path`, as `output_write` does. The options say how it is shown. */
+MUST_CHECK bool output_write_document(const struct output *output, struct document document,
                                       const char *path, struct error *err);

@@ -107,6 +107,13 @@ struct profile_sample {
     int64_t value[]; // `value_count` of them.
 };
 
+/** A point on one line of a heap profile's plot of growth. */
+struct profile_point {
+    const char *series; // The line's name, such as `resident` or a stack.
+    int64_t time;       // Since `start_time`.
+    int64_t bytes;
+};
+
 struct profile {
     enum profile_kind kind;
     unsigned value_count, default_value;
@@ -118,6 +125,7 @@ struct profile {
     const char *recording_id; // The same in all snapshots of one recording; may be empty.
     bool spans_processes;     // Stacks are shown under a root frame for their process.
     GPtrArray *comments;      // Interned lines, such as the summary of the run.
+    GArray *timeline;         // Of struct profile_point, each series in order of time.
 
     GPtrArray *mappings, *functions, *locations, *stacks, *label_sets, *samples;
     struct profile_index *index;
@@ -140,6 +148,9 @@ const char *profile_intern(struct profile *profile, const char *text);
 
 /** Appends a line to `comments`. */
 void profile_add_comment(struct profile *profile, const char *line);
+
+/** Appends to `timeline`, which pprof files keep and `html` plots. Up to 8 series read well. */
+void profile_add_point(struct profile *profile, struct profile_point point);
 
 /* Each returns the id of an equal entry, adding a copy if there is none. NULL strings are empty. */
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping);

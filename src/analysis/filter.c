@@ -177,6 +177,11 @@ static void describe_result(const struct filtering *work, struct measure measure
                         measure_text(measure, profile_total(work->into, measure.value)).text,
                         measure_text(measure, profile_total(work->from, measure.value)).text);
     profile_add_comment(work->into, comment);
+    for (uint32_t i = 0; i < work->into->timeline->len; i++) {
+        struct profile_point *point = &g_array_index(work->into->timeline, struct profile_point, i);
+        g_autofree char *series = g_strconcat(point->series, " (unfiltered)", NULL);
+        point->series = profile_intern(work->into, series);
+    }
 }
 
 struct profile *filter_apply(const struct filter *filter, struct measure measure,

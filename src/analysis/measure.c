@@ -110,6 +110,21 @@ int64_t measure_samples(struct measure measure)
     return llround(fmin(samples, 0x1p62));
 }
 
+char *measure_describe(struct measure measure)
+{
+    const struct profile *profile = measure.profile;
+    enum measure_unit unit = measure_unit(measure);
+    GString *text = g_string_new(measure_text(measure, profile_total(profile, measure.value)).text);
+    bool has_unit = unit == MEASURE_NANOSECONDS || unit == MEASURE_BYTES;
+    g_string_append_printf(text, " %s%s", has_unit ? "of " : "", measure_name(measure));
+    if (is_timed(profile) && measure.value == VALUE_TIME)
+        g_string_append_printf(text, " time in %" PRId64 " samples", measure_samples(measure));
+    if (profile->duration > 0)
+        g_string_append_printf(text, ", %s %s", profile->kind == PROFILE_HEAP ? "after" : "over",
+                               quantity_time(profile->duration).text);
+    return g_string_free(text, false);
+}
+
 bool measure_lacks_unit(const struct profile *profile)
 {
     return profile->value_count == 1 && strcmp(profile->value_type[0].name, "samples") == 0;

@@ -117,7 +117,8 @@ static struct span expand_location(struct builder *builder, uint32_t id)
 bool view_shows_label(const struct view_options *options, const struct profile *profile,
                       const char *key)
 {
-    return (profile->spans_processes && strcmp(key, LABEL_PROCESS) == 0) ||
+    return (profile->spans_processes && !options->no_processes &&
+            strcmp(key, LABEL_PROCESS) == 0) ||
            (options->threads && strcmp(key, LABEL_THREAD) == 0) ||
            (options->states && strcmp(key, LABEL_STATE) == 0);
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /** The byte of a folded line at `name[offset]`, where `name` is the frame at `level`. */
 static unsigned char line_byte(const struct view_row *row, uint32_t level, const char *name,
                                size_t offset)

@@ -6,12 +6,19 @@
 #include "cli/destination.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define FORMAT_NAMES "folded, pprof, html, svg, speedscope, text or markdown"
+
+// As many functions as fit on a screen, with the heading.
+enum {
+    TERMINAL_ROWS = 30
+};
 
 struct output {
     const char *path, *value; // From argv.
     const struct format *format, *default_format;
+    int64_t row_limit; // Negative until it is given.
     struct view_options shown;
     struct filter filter;
     struct symbolizer_options naming;
@@ -28,6 +35,7 @@ enum {
     OPTION_HIDE,
     OPTION_DEBUG_DIR,
     OPTION_SYSROOT,
+    OPTION_LIMIT,
 };
 
 static const struct argp_option SELECTION_OPTIONS[] = {
@@ -55,6 +63,8 @@ static const struct argp_option DESTINATION_OPTIONS[] = {
      "Write here instead of stdout. The extension picks the format: .folded, .pb.gz, .pprof, "
      ".html, .svg, .json, .txt or .md"},
     {"format", 'f', "NAME", 0, FORMAT_NAMES},
+    {"limit", OPTION_LIMIT, "N", 0,
+     "Show this many functions in a table, or all for 0. Default: 30 on a terminal, else all"},
     {0},
 };
 
@@ -118,6 +128,9 @@ static error_t parse_destination(int key, char *argument, struct argp_state *sta
     case 'o':
         output->path = strcmp(argument, "-") == 0 ? NULL : argument;
         break;
+    case OPTION_LIMIT:
+        output->row_limit = (int64_t)argument_number(state, "--limit", argument, 0, UINT32_MAX);
+        break;
     case 'f':
         output->format = format_named(argument);
         if (!output->format)
@@ -146,6 +159,7 @@ struct output *output_create(const char *default_format)
 {
     struct output *output = g_new0(struct output, 1);
     output->default_format = format_named(default_format);
+    output->row_limit = -1;
     return output;
 }
 
@@ -247,10 +261,28 @@ static void fill(const void *content, FILE *stream)
     job->format->write(job->document, stream);
 }
 
-bool output_write_document(const struct output *output, const struct document *document,
-                           const char *path, struct error *err)
+static void warn_of_negative_amounts(struct measure measure)
 {
-    return destination_write(path, fill, &(struct job){output_format(output), document}, err);
+    for (uint32_t id = 0; id < measure.profile->samples->len; id++) {
+        if (profile_sample_at(measure.profile, id)->value[measure.value] < 0) {
+            warning_add("amounts below zero are left out, as this format cannot show them\n"
+                        "-f text and -f pprof keep them");
+            return;
+        }
+    }
+}
+
+bool output_write_document(const struct output *output, struct document document, const char *path,
+                           struct error *err)
+{
+    document.shown = output->shown;
+    if (output->row_limit >= 0)
+        document.row_limit = (uint32_t)output->row_limit;
+    else if (!path && isatty(STDOUT_FILENO))
+        document.row_limit = TERMINAL_ROWS;
+    if (!output_format(output)->keeps_negative)
+        warn_of_negative_amounts(document.measure);
+    return destination_write(path, fill, &(struct job){output_format(output), &document}, err);
 }
 
 bool output_write(const struct output *output, const struct profile *profile, const char *path,
@@ -259,6 +291,6 @@ bool output_write(const struct output *output, const struct profile *profile, co
     SCOPED(selection_clear) struct selection selection = {0};
     if (!output_select(output, profile, &selection, err))
         return false;
-    struct document document = {.measure = selection.measure, .shown = output->shown};
-    return output_write_document(output, &document, path, err);
+    return output_write_document(output, (struct document){.measure = selection.measure}, path,
+                                 err);
 }

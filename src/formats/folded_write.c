@@ -1,6 +1,7 @@
 #include "formats/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /**
  * Turns amounts into whole counts. What rounding takes from one line it gives to the next ones,
@@ -25,22 +26,55 @@ static int64_t round_amount(struct rounding *rounding, const struct view_row *ro
     return amount / size + up;
 }
 
+/** What a column's amounts are multiplied by, so that the two columns can be compared. */
+static double scale_of(const struct document *document, const struct view *view, unsigned column)
+{
+    if (!document->before.profile || column == COLUMN_AFTER)
+        return 1;
+    int64_t was = view->total[COLUMN_BEFORE].amount, is = view->total[COLUMN_AFTER].amount;
+    if (document->basis == COMPARE_SHARES && was > 0 && is > 0)
+        return (double)is / (double)was;
+    return measure_unit(document->before) == measure_unit(document->measure)
+               ? 1
+               : (double)measure_count_size(document->measure) /
+                     (double)measure_count_size(document->before);
+}
+
+/** Returns the count of each row, to g_free. */
+static int64_t *count_column(const struct document *document, const struct view *view,
+                             unsigned column)
+{
+    int64_t *counts = g_new(int64_t, view->rows->len);
+    g_autofree int64_t *owed_to_leaf = g_new0(int64_t, view->frames->len);
+    struct rounding rounding = {measure_count_size(document->measure), 0, owed_to_leaf};
+    double scale = scale_of(document, view, column);
+    for (uint32_t i = 0; i < view->rows->len; i++) {
+        const struct view_row *row = view_row_at(view, i);
+        int64_t amount = MAX(row->cell[column].amount, 0);
+        if (scale != 1)
+            amount = llround(fmin((double)amount * scale, PROFILE_MAX_MAGNITUDE));
+        counts[i] = round_amount(&rounding, row, amount);
+    }
+    return counts;
+}
+
 void folded_write(const struct document *document, FILE *stream)
 {
     struct view_options options = document->shown;
     options.folded = true;
-    SCOPED(view_guard) struct view *view = view_create(&options, &document->measure, 1);
+    SCOPED(view_guard) struct view *view = document_view(document, options);
     view_sort_as_text(view);
-    g_autofree int64_t *owed_to_leaf = g_new0(int64_t, view->frames->len);
-    struct rounding rounding = {measure_count_size(document->measure), 0, owed_to_leaf};
+    g_autofree int64_t *first = count_column(document, view, 0);
+    g_autofree int64_t *second = view->column_count > 1 ? count_column(document, view, 1) : NULL;
     g_autoptr(GString) line = g_string_new(NULL);
     for (uint32_t i = 0; i < view->rows->len && !ferror(stream); i++) {
-        const struct view_row *row = view_row_at(view, i);
-        int64_t count = round_amount(&rounding, row, MAX(row->cell[0].amount, 0));
-        if (count == 0)
+        if (first[i] == 0 && (!second || second[i] == 0))
             continue;
-        view_append_stack(view, row, ";", g_string_truncate(line, 0));
+        view_append_stack(view, view_row_at(view, i), ";", g_string_truncate(line, 0));
         fwrite(line->str, 1, line->len, stream);
-        fprintf(stream, " %" PRId64 "\n", count);
+        fprintf(stream, " %" PRId64, first[i]);
+        if (second)
+            fprintf(stream, " %" PRId64, second[i]);
+        fputc('\n', stream);
     }
 }

@@ -124,19 +124,30 @@ static enum profile_kind recognize_kind(const struct profile *profile)
     return PROFILE_OTHER;
 }
 
+static int64_t plausible(int64_t number)
+{
+    return number > 0 && (double)number < PROFILE_MAX_MAGNITUDE ? number : 0;
+}
+
+static void read_point(struct profile *profile, const char *text)
+{
+    char *rest;
+    struct profile_point point = {.time = plausible(g_ascii_strtoll(text, &rest, 10))};
+    point.bytes = plausible(g_ascii_strtoll(rest, &rest, 10));
+    point.series = rest + (*rest == ' ');
+    profile_add_point(profile, point);
+}
+
 static void read_comment(struct profile *profile, const char *comment)
 {
     if (g_str_has_prefix(comment, PPROF_RECORDING_ID))
         profile->recording_id = profile_intern(profile, comment + strlen(PPROF_RECORDING_ID));
     else if (strcmp(comment, PPROF_SPANS_PROCESSES) == 0)
         profile->spans_processes = true;
+    else if (g_str_has_prefix(comment, PPROF_POINT))
+        read_point(profile, comment + strlen(PPROF_POINT));
     else
         profile_add_comment(profile, comment);
-}
-
-static int64_t plausible(int64_t number)
-{
-    return number > 0 && (double)number < PROFILE_MAX_MAGNITUDE ? number : 0;
 }
 
 static void read_description(struct reader *reader)

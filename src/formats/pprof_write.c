@@ -4,6 +4,7 @@
 #include "formats/gzip.h"
 #include "profile/table.h"
 
+#include <inttypes.h>
 #include <pprof.pb-c.h>
 #include <string.h>
 
@@ -75,6 +76,11 @@ static void send_description(struct writer *writer)
     int64_t shown = index_of(writer, profile->value_type[profile->default_value].name);
     SEND(writer, .time_nanos = profile->start_time, .duration_nanos = profile->duration,
          .period_type = &period_type, .period = profile->period, .default_sample_type = shown);
+}
+
+static void send_comments(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
     for (unsigned i = 0; i < profile->comments->len; i++)
         send_comment(writer, profile->comments->pdata[i]);
     g_autofree char *recording = g_strconcat(PPROF_RECORDING_ID, profile->recording_id, NULL);
@@ -82,6 +88,12 @@ static void send_description(struct writer *writer)
         send_comment(writer, recording);
     if (profile->spans_processes)
         send_comment(writer, PPROF_SPANS_PROCESSES);
+    for (unsigned i = 0; i < profile->timeline->len; i++) {
+        struct profile_point point = g_array_index(profile->timeline, struct profile_point, i);
+        g_autofree char *text = g_strdup_printf(PPROF_POINT "%" PRId64 " %" PRId64 " %s",
+                                                point.time, point.bytes, point.series);
+        send_comment(writer, text);
+    }
 }
 
 static void send_mapping(struct writer *writer, uint32_t id)
@@ -166,6 +178,7 @@ void pprof_write(const struct profile *profile, FILE *stream)
     struct writer writer = {{append}, gzip_begin(stream), profile, strings, indexes};
     index_text(&writer, "");
     send_description(&writer);
+    send_comments(&writer);
     for (uint32_t id = 0; id < profile->mappings->len; id++)
         send_mapping(&writer, id);
     for (uint32_t id = 0; id < profile->functions->len; id++)

@@ -66,6 +66,9 @@ struct profile *profile_create_like(const struct profile *model)
     profile->comments = g_ptr_array_new();
     for (unsigned i = 0; model->comments && i < model->comments->len; i++)
         profile_add_comment(profile, model->comments->pdata[i]);
+    profile->timeline = g_array_new(false, false, sizeof(struct profile_point));
+    for (unsigned i = 0; model->timeline && i < model->timeline->len; i++)
+        profile_add_point(profile, g_array_index(model->timeline, struct profile_point, i));
     return profile;
 }
 
@@ -95,6 +98,7 @@ void profile_destroy(struct profile *profile)
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         table_destroy(tables[i]);
     g_ptr_array_unref(profile->comments);
+    g_array_unref(profile->timeline);
     g_free(index);
     g_free(profile);
 }
@@ -117,6 +121,12 @@ const char *profile_intern(struct profile *profile, const char *text)
 void profile_add_comment(struct profile *profile, const char *line)
 {
     g_ptr_array_add(profile->comments, (void *)(uintptr_t)profile_intern(profile, line));
+}
+
+void profile_add_point(struct profile *profile, struct profile_point point)
+{
+    point.series = profile_intern(profile, point.series);
+    g_array_append_val(profile->timeline, point);
 }
 
 uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping)

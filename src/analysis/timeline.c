@@ -1,0 +1,147 @@
+#include "analysis/timeline.h"
+
+#include "analysis/view.h"
+
+#include <stdlib.h>
+
+enum {
+    SITE_DEPTH = 3, // The innermost frames are often only the allocator's wrappers.
+    SITES_PLOTTED = 5,
+};
+
+struct snapshot {
+    int64_t time, total;
+    GHashTable *sites; // From a name in `timeline.names` to its bytes.
+};
+
+struct timeline {
+    GArray *snapshots; // In order of time.
+    GHashTable *names;
+};
+
+struct site {
+    const char *name;
+    int64_t movement;
+};
+
+static void snapshot_clear(void *snapshot)
+{
+    g_hash_table_unref(((struct snapshot *)snapshot)->sites);
+}
+
+struct timeline *timeline_create(void)
+{
+    struct timeline *timeline = g_new(struct timeline, 1);
+    timeline->snapshots = g_array_new(false, false, sizeof(struct snapshot));
+    g_array_set_clear_func(timeline->snapshots, snapshot_clear);
+    timeline->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return timeline;
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+    g_array_unref(timeline->snapshots);
+    g_hash_table_unref(timeline->names);
+    g_free(timeline);
+}
+
+static const struct snapshot *snapshot_at(const struct timeline *timeline, uint32_t index)
+{
+    return &g_array_index(timeline->snapshots, struct snapshot, index);
+}
+
+static int64_t bytes_at(const struct snapshot *snapshot, const char *site)
+{
+    return (intptr_t)g_hash_table_lookup(snapshot->sites, site);
+}
+
+static char *site_of(struct timeline *timeline, const struct view *view, const struct view_row *row)
+{
+    uint32_t depth = MIN(row->depth, SITE_DEPTH);
+    g_autoptr(GString) text = g_string_new(NULL);
+    view_append_stack(view, &(struct view_row){row->frame + row->depth - depth, depth}, ";", text);
+    char *name = g_hash_table_lookup(timeline->names, text->str);
+    if (!name)
+        g_hash_table_add(timeline->names, name = g_strdup(text->str));
+    return name;
+}
+
+void timeline_add(struct timeline *timeline, const struct profile *snapshot)
+{
+    uint32_t index = 0;
+    while (index < timeline->snapshots->len &&
+           snapshot_at(timeline, index)->time < snapshot->duration)
+        index++;
+    if (index < timeline->snapshots->len &&
+        snapshot_at(timeline, index)->time == snapshot->duration)
+        return;
+    SCOPED(view_guard)
+    struct view *view =
+        view_create(&(struct view_options){0}, &(struct measure){snapshot, VALUE_INUSE_SPACE}, 1);
+    struct snapshot added = {snapshot->duration, MAX(view->total[0].amount, 0),
+                             g_hash_table_new(NULL, NULL)};
+    for (uint32_t i = 0; i < view->rows->len; i++) {
+        const struct view_row *row = view_row_at(view, i);
+        char *site = site_of(timeline, view, row);
+        g_hash_table_insert(
+            added.sites, site,
+            (void *)(intptr_t)(bytes_at(&added, site) + MAX(row->cell[0].amount, 0)));
+    }
+    g_array_insert_val(timeline->snapshots, index, added);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+    return a->movement != b->movement ? COMPARE(b->movement, a->movement)
+                                      : strcmp(a->name, b->name);
+}
+
+static GArray *rank_sites(const struct timeline *timeline)
+{
+    const struct snapshot *first = snapshot_at(timeline, 0);
+    const struct snapshot *last = snapshot_at(timeline, timeline->snapshots->len - 1);
+    GArray *sites = g_array_new(false, false, sizeof(struct site));
+    g_autofree char **names = (char **)g_hash_table_get_keys_as_array(timeline->names, NULL);
+    for (char **name = names; *name; name++) {
+        struct site site = {*name, llabs(bytes_at(last, *name) - bytes_at(first, *name))};
+        if (site.movement > 0)
+            g_array_append_val(sites, site);
+    }
+    g_array_sort(sites, compare_sites);
+    return sites;
+}
+
+void timeline_apply(const struct timeline *timeline, struct profile *latest)
+{
+    if (timeline->snapshots->len < 2)
+        return;
+    g_autoptr(GArray) sites = rank_sites(timeline);
+    g_array_set_size(latest->timeline, 0);
+    for (uint32_t i = 0; i < timeline->snapshots->len; i++) {
+        const struct snapshot *snapshot = snapshot_at(timeline, i);
+        profile_add_point(latest,
+                          (struct profile_point){"all in use", snapshot->time, snapshot->total});
+        for (uint32_t rank = 0; rank < MIN(sites->len, SITES_PLOTTED); rank++) {
+            const char *name = g_array_index(sites, struct site, rank).name;
+            profile_add_point(
+                latest, (struct profile_point){name, snapshot->time, bytes_at(snapshot, name)});
+        }
+    }
+}
+
+GPtrArray *timeline_split(const struct profile *profile)
+{
+    GPtrArray *lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GHashTable) by_series = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < profile->timeline->len; i++) {
+        struct profile_point point = g_array_index(profile->timeline, struct profile_point, i);
+        GArray *line = g_hash_table_lookup(by_series, point.series);
+        if (!line) {
+            g_ptr_array_add(lines, line = g_array_new(false, false, sizeof point));
+            g_hash_table_insert(by_series, (void *)(uintptr_t)point.series, line);
+        }
+        g_array_append_val(line, point);
+    }
+    return lines;
+}
