@@ -8,6 +8,9 @@
 
 pid_t argument_pid(const struct argp_state *state, const char *text);
 
+/** The argp parser's cases for a command whose one argument is a PID. */
+error_t argument_only_pid(int key, const char *text, const struct argp_state *state, pid_t *pid);
+
 /** A number from `least` to `most`. `option` is its name, such as `--rate`. */
 double argument_number(const struct argp_state *state, const char *option, const char *text,
                        double least, double most);

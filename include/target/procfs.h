@@ -25,6 +25,7 @@ struct task_stat {
     pid_t parent;
     bool is_kernel_thread;
     bool forked_without_exec;
+    bool is_exiting; // Or has exited.
     int64_t cpu_time;
     int64_t children_cpu_time; // Of the descendants that it has waited for.
     int64_t start_time;        // On CLOCK_BOOTTIME, rounded down to a clock tick.

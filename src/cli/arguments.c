@@ -14,6 +14,18 @@ pid_t argument_pid(const struct argp_state *state, const char *text)
     return (pid_t)pid;
 }
 
+error_t argument_only_pid(int key, const char *text, const struct argp_state *state, pid_t *pid)
+{
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "give the PID of a process; `sampler doctor` lists them");
+    if (key != ARGP_KEY_ARG)
+        return ARGP_ERR_UNKNOWN;
+    if (state->arg_num > 0)
+        argp_error(state, "give one PID; for a server and its workers, give the parent's with -s");
+    *pid = argument_pid(state, text);
+    return 0;
+}
+
 double argument_number(const struct argp_state *state, const char *option, const char *text,
                        double least, double most)
 {

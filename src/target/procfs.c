@@ -11,6 +11,7 @@
 
 // From the kernel's include/linux/sched.h.
 enum {
+    PF_EXITING = 0x4,
     PF_FORKNOEXEC = 0x40,
     PF_KTHREAD = 0x200000
 };
@@ -73,6 +74,7 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
         .parent = (pid_t)field[STAT_PPID],
         .is_kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
         .forked_without_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
+        .is_exiting = field[STAT_FLAGS] & PF_EXITING,
         .cpu_time = (field[STAT_UTIME] + field[STAT_STIME]) * tick,
         .children_cpu_time = (field[STAT_CUTIME] + field[STAT_CSTIME]) * tick,
         .start_time = field[STAT_STARTTIME] * tick,

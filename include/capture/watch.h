@@ -1,0 +1,127 @@
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/pauses.h"
+#include "capture/stack_window.h"
+#include "capture/ticker.h"
+#include "target/thread.h"
+#include "target/tracer.h"
+
+/* The tracing thread's state, which the parts of capture/ share and nothing else sees. */
+
+/** CPU time, and the samples that will share it. */
+struct account {
+    int64_t cpu;
+    int64_t provisional; // The sum of the samples' provisional times.
+    unsigned samples;
+};
+
+/** A stop that we asked for. */
+struct stop_request {
+    struct tick tick;
+    int64_t asked_at;
+    int64_t time; // What its sample will stand for.
+    bool first_of_tick, is_retake;
+};
+
+/** The registers that a stop revealed, for as long as the thread sleeps at the same place. */
+struct remembered_regs {
+    struct regs regs;
+    unsigned stack_hash;
+    int64_t stopped_at;
+};
+
+struct watched_thread {
+    struct sampled_thread *shared;
+    struct watched_process *process;
+    struct thread_probe probe;
+    struct task_name name;
+    struct activity activity; // At its last sample.
+
+    struct thread_times times;
+    int64_t read_at, changed_at; // When we last read `times`, and last saw them change.
+    int64_t born_at;             // 0 if it was there from the start.
+    bool active;                 // Looked at on every tick.
+    bool gone;                   // To be removed at the end of the tick.
+    bool asleep;                 // It was blocked after its run number `asleep_runs`.
+    bool exited;                 // A first thread lingers while others live.
+    uint64_t asleep_runs;
+
+    bool awaited; // Interrupted, and not yet stopped.
+    struct stop_request request;
+    struct budget pauses;
+    int64_t queued_at;                // When a stop last found it waiting for a CPU.
+    unsigned spin_debt, spin_backoff; // Stops to make without spinning, now and after a failure.
+    enum retake retake;
+    struct remembered_regs remembered;
+    int64_t denied_until, denial_backoff; // Both 0 unless the kernel refuses us this thread.
+
+    struct account account;
+    int64_t charged_until; // The time before this has been given to a sample, or given up.
+    uint64_t charged_tick;
+    bool has_stack;
+};
+
+struct watched_process {
+    struct process *process;
+    struct task_name name;
+    pid_t parent;
+    int64_t found_at;
+    bool before_exec; // Forked, and likely about to call `exec`.
+    bool sampled, gone;
+
+    int task_directory;
+    GHashTable *threads; // By id.
+    GPtrArray *active;
+    struct stack_map stacks;
+
+    clockid_t clock;
+    int64_t clock_seen;
+    int64_t explained; // How much of the clock has been given to threads or the pool.
+    bool clock_aligned;
+    int64_t children_cpu_at_start, children_cpu;
+};
+
+struct watch {
+    struct capture_options options;
+    struct process *root;
+    struct task_name root_name;
+    struct thread_features features;
+    struct event_queue *queue;
+    struct tracer *tracer;
+
+    struct tick tick;
+    bool stopped_one_this_tick;
+    bool may_spin;
+    int64_t scheduler_tick;
+    struct budget searching; // For threads that woke, and for new threads.
+    struct stack_buffer buffer;
+
+    GPtrArray *processes;   // Parents come before their children.
+    GHashTable *known_pids; // Those, and the ones that we could not open.
+    unsigned active_count;
+    bool root_gone;
+
+    struct account pool; // For threads and processes too brief for an account of their own.
+    int64_t children_cpu_carried, children_cpu_credited;
+
+    struct pauses pause_times;
+    struct capture_stats stats;
+};
+
+/** Returns an event about `thread`, or about the root process if that is NULL. */
+static inline struct event watch_event(const struct watch *watch,
+                                       const struct watched_thread *thread, enum event_kind kind)
+{
+    if (!thread)
+        return (struct event){
+            .kind = kind, .process = watch->root, .process_name = watch->root_name};
+    return (struct event){
+        .kind = kind,
+        .process = thread->process->process,
+        .thread = thread->shared,
+        .process_name = thread->process->name,
+        .thread_name = thread->name,
+        .activity = thread->activity,
+    };
+}

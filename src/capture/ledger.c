@@ -1,0 +1,135 @@
+#include "capture/ledger.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+
+enum {
+    ENOUGH_FOR_A_THREAD = 8,
+    ENOUGH_FOR_THE_POOL = 200
+};
+
+// Beyond this, a thread's samples missed too much of its time to speak for it.
+static const double LARGEST_SCALE = 4;
+
+#define BRIEF_LIFE SECOND
+
+static void send_time(struct watch *watch, struct watched_thread *thread, enum event_kind kind,
+                      int64_t time, uint64_t count)
+{
+    struct event event = watch_event(watch, thread, kind);
+    event.time = time;
+    event.count = count;
+    event_queue_push(watch->queue, &event, false);
+}
+
+/** Gives the time up to `until`, the end of tick number `tick`, to the thread's last stack. */
+static void repeat_stack(struct watch *watch, struct watched_thread *thread, int64_t until,
+                         uint64_t tick)
+{
+    if (until <= thread->charged_until || thread->exited)
+        return;
+    // Each tick confirmed that a sleeper had not moved, and so counts as a sample of it.
+    uint64_t confirmations =
+        thread->asleep && tick > thread->charged_tick ? tick - thread->charged_tick : 0;
+    send_time(watch, thread, thread->has_stack ? EVENT_REPEAT : EVENT_UNSAMPLED,
+              until - thread->charged_until, confirmations);
+    thread->charged_until = until;
+    thread->charged_tick = tick;
+}
+
+int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
+{
+    if (thread->asleep && watch->options.wall)
+        repeat_stack(watch, thread, watch->tick.from, watch->tick.number - 1);
+    // CPU mode gives a look that finds nothing running to no sample.
+    int64_t since = thread->asleep || thread->exited ? MAX(thread->charged_until, watch->tick.from)
+                                                     : thread->charged_until;
+    thread->charged_until = watch->options.wall ? since : watch->tick.until;
+    return MAX(watch->tick.until - since, 0);
+}
+
+void ledger_add_sample(struct watch *watch, struct watched_thread *thread, const struct tick *tick,
+                       const struct event *sample)
+{
+    struct event event = *sample;
+    if (watch->options.wall) {
+        // A flush may have given out this time while we waited for the stop.
+        event.time = MAX(tick->until - thread->charged_until, 0);
+        thread->charged_until += event.time;
+        thread->charged_tick = tick->number;
+    } else {
+        thread->account.provisional += event.time;
+        thread->account.samples++;
+    }
+    event.count = 1;
+    thread->has_stack = true;
+    // The consumer must read a process's mappings while it lives, and a young one may not live
+    // long.
+    struct watched_process *process = thread->process;
+    event_queue_push(watch->queue, &event,
+                     !process->sampled || tick->woke_at - process->found_at < 50 * MILLISECOND);
+    process->sampled = true;
+}
+
+void ledger_note_woken(struct watch *watch, struct watched_thread *thread)
+{
+    repeat_stack(watch, thread, watch->tick.from, watch->tick.number - 1);
+    thread->activity.kind = ACTIVITY_RUNNABLE;
+}
+
+static void settle_account(struct watch *watch, struct watched_thread *thread,
+                           struct account *account, double largest_scale)
+{
+    int64_t placed = MIN(account->cpu, (int64_t)(largest_scale * (double)account->provisional));
+    if (account->samples > 0) {
+        struct event event = watch_event(watch, thread, EVENT_SETTLE);
+        event.scale = (double)placed / (double)MAX(account->provisional, 1);
+        event_queue_push(watch->queue, &event, false);
+    }
+    if (account->cpu > placed)
+        send_time(watch, thread, EVENT_UNSAMPLED, account->cpu - placed, 0);
+    *account = (struct account){0};
+}
+
+static void join_pool(struct watch *watch, struct watched_thread *thread)
+{
+    if (thread->account.samples > 0)
+        send_time(watch, thread, EVENT_POOL, 0, 0);
+    watch->pool.cpu += thread->account.cpu;
+    watch->pool.provisional += thread->account.provisional;
+    watch->pool.samples += thread->account.samples;
+    thread->account = (struct account){0};
+}
+
+void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t until, bool forced)
+{
+    bool enough = thread->account.samples >= ENOUGH_FOR_A_THREAD;
+    if (watch->options.wall) {
+        if (forced)
+            repeat_stack(watch, thread, until, watch->tick.number);
+    } else if (forced && !enough && thread->born_at && until - thread->born_at < BRIEF_LIFE) {
+        join_pool(watch, thread);
+    } else if (forced || enough) {
+        settle_account(watch, thread, &thread->account, LARGEST_SCALE);
+    }
+}
+
+void ledger_write_off(struct watch *watch, struct watched_thread *thread, int64_t until)
+{
+    if (!watch->options.wall)
+        settle_account(watch, thread, &thread->account, 0);
+    else if (until > thread->charged_until && !thread->exited)
+        send_time(watch, thread, EVENT_UNSAMPLED, until - thread->charged_until, 0);
+    thread->charged_until = MAX(thread->charged_until, until);
+}
+
+void ledger_settle_pool(struct watch *watch, bool forced)
+{
+    struct account *pool = &watch->pool;
+    if (watch->options.wall || (!forced && pool->samples < ENOUGH_FOR_THE_POOL))
+        return;
+    // The pool also holds time that no sample could have seen, such as a process's start and end.
+    // Its samples may take what chance explains, three standard errors, and no more.
+    settle_account(watch, NULL, pool, 1 + 3 / sqrt(MAX(pool->samples, 1)));
+}

@@ -1,0 +1,106 @@
+#include "capture/look.h"
+
+#include "base/clock.h"
+#include "capture/family.h"
+#include "capture/ledger.h"
+#include "capture/roster.h"
+#include "capture/sleeper.h"
+#include "capture/stop.h"
+
+#include <errno.h>
+
+#define RECENTLY SECOND
+
+// A thread that moves while we copy its stack is tried again, since it may now be running.
+enum {
+    TRIES = 3
+};
+
+static bool has_not_run(const struct watched_thread *thread)
+{
+    return (thread->asleep || thread->exited) && thread->probe.features.schedstat &&
+           thread->times.runs == thread->asleep_runs;
+}
+
+/** Whether a runnable thread is surely waiting for a CPU, which spares it a useless stop. */
+static bool is_surely_queued(const struct watch *watch, const struct watched_thread *thread)
+{
+    if (!thread->probe.features.schedstat)
+        return false;
+    // A CPU with one thread may go without ticks, so ask this only of a thread that has to share.
+    return thread->times.runs == 0 ||
+           (thread->read_at - thread->queued_at < RECENTLY &&
+            thread->read_at - thread->changed_at > watch->scheduler_tick * 3 / 2);
+}
+
+/** Wall mode: a sleeper that has been woken, but has no CPU yet, is runnable with the same stack.
+ */
+static void check_woken(struct watch *watch, struct watched_thread *thread)
+{
+    struct thread_block block;
+    if (watch->options.wall && thread->asleep && thread->activity.kind != ACTIVITY_RUNNABLE &&
+        watch->tick.woke_at - thread->changed_at < RECENTLY &&
+        thread_read_position(&thread->probe, &block) == THREAD_RUNNING)
+        ledger_note_woken(watch, thread);
+}
+
+static void mark_blocked(struct watched_thread *thread, enum thread_position position)
+{
+    thread->asleep = position == THREAD_BLOCKED;
+    thread->exited = position == THREAD_EXITING;
+    thread->asleep_runs = thread->times.runs;
+}
+
+static void sample(struct watch *watch, struct watched_thread *thread, enum retake retake)
+{
+    bool is_retake = retake && has_not_run(thread);
+    int64_t time = ledger_open_look(watch, thread);
+    thread->asleep = thread->exited = false;
+    bool may_seize = !thread->awaited && family_may_seize(thread->process);
+    for (int try = 0; try < TRIES && !thread->gone; try++) {
+        struct thread_block block;
+        enum thread_position position = thread_read_position(&thread->probe, &block);
+        if (position == THREAD_DENIED) {
+            stop_note_denial(watch, thread, errno);
+            return;
+        }
+        if (position == THREAD_RUNNING) {
+            if (may_seize && (watch->options.wall || !is_surely_queued(watch, thread)))
+                stop_request(watch, thread, time, false);
+            return;
+        }
+        if (position == THREAD_BLOCKED && is_retake && retake == RETAKE_STOPPED && may_seize &&
+            activity_survives_stop(&(struct activity){thread->activity.kind, block.call})) {
+            stop_request(watch, thread, time, true);
+            return;
+        }
+        if (position == THREAD_EXITING || !watch->options.wall ||
+            sleeper_sample(watch, thread, &block, is_retake)) {
+            mark_blocked(thread, position);
+            return;
+        }
+        is_retake = false;
+    }
+}
+
+void look_at(struct watch *watch, struct watched_thread *thread)
+{
+    int64_t now = watch->tick.woke_at;
+    if (thread->gone || (watch->options.once && thread->has_stack && !thread->retake))
+        return;
+    if (thread->denial_backoff)
+        ledger_write_off(watch, thread, watch->tick.from);
+    if (has_not_run(thread) && !thread->retake) {
+        check_woken(watch, thread);
+        return;
+    }
+    if (now < thread->denied_until || event_queue_is_full(watch->queue) ||
+        !budget_allows(&thread->pauses, now)) {
+        // Leaving out its sleep as well as its work keeps the two in proportion.
+        watch->stats.deferred_stops += !thread->denial_backoff;
+        return;
+    }
+    enum retake retake = thread->retake;
+    thread->retake = RETAKE_NONE;
+    sample(watch, thread, retake);
+}

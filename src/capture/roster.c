@@ -1,0 +1,265 @@
+#include "capture/roster.h"
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "capture/ledger.h"
+#include "capture/stop.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+// So few cost little to look at, and a look may catch a rare burst from its start.
+enum {
+    ALWAYS_ACTIVE = 24
+};
+
+#define IDLE_BEFORE_QUIET SECOND
+#define PAUSE_MEMORY (40 * MILLISECOND)
+
+// No clock has this id, so reading it fails.
+static const clockid_t NO_CLOCK = INT32_MAX;
+
+void roster_activate(struct watch *watch, struct watched_thread *thread)
+{
+    if (thread->active)
+        return;
+    thread->active = true;
+    g_ptr_array_add(thread->process->active, thread);
+    watch->active_count++;
+}
+
+bool roster_read_times(struct watched_thread *thread)
+{
+    struct thread_times times;
+    if (!thread_read_times(&thread->probe, &times)) {
+        thread->gone = true;
+        return false;
+    }
+    int64_t now = clock_now(), used = times.cpu - thread->times.cpu;
+    // When another thread calls `exec`, the first thread's id takes on that thread's counters.
+    if (used < 0 || (thread->read_at && used > now - thread->read_at + SECOND / 10))
+        used = 0;
+    if (times.cpu != thread->times.cpu || times.runs != thread->times.runs) {
+        thread->changed_at = now;
+        if (!*thread->name.text)
+            thread_read_name(&thread->probe, &thread->name);
+    }
+    thread->account.cpu += used;
+    thread->process->explained += used;
+    thread->times = times;
+    thread->read_at = now;
+    return true;
+}
+
+static void add_thread(struct watch *watch, struct watched_process *process, pid_t tid, bool is_new)
+{
+    struct watched_thread *thread = g_new(struct watched_thread, 1);
+    *thread = (struct watched_thread){
+        .shared = g_new0(struct sampled_thread, 1),
+        .process = process,
+        .probe = thread_probe_make(process->process, tid, watch->features),
+        .born_at = is_new ? watch->tick.woke_at : 0,
+        .pauses = {.share = watch->options.max_overhead, .memory = PAUSE_MEMORY},
+        .charged_until = watch->tick.from,
+    };
+    thread->shared->process = process_ref(process->process);
+    thread->shared->tid = tid;
+    g_hash_table_insert(process->threads, GINT_TO_POINTER(tid), thread);
+    roster_activate(watch, thread);
+    watch->stats.threads++;
+    if (is_new)
+        roster_read_times(thread);
+    else
+        thread->gone = !thread_read_times(&thread->probe, &thread->times);
+}
+
+static void read_process_name(struct watch *watch, struct watched_process *process)
+{
+    struct watched_thread *first =
+        g_hash_table_lookup(process->threads, GINT_TO_POINTER(process_pid(process->process)));
+    if (first && thread_read_name(&first->probe, &process->name) && process->process == watch->root)
+        watch->root_name = process->name;
+}
+
+/** Returns false if the process has no threads, not even a zombie. */
+static bool list_threads(struct watch *watch, struct watched_process *process, bool are_new)
+{
+    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process->process), "task");
+    for (unsigned index = 0; index < tids->len; index++) {
+        pid_t tid = g_array_index(tids, pid_t, index);
+        if (!g_hash_table_contains(process->threads, GINT_TO_POINTER(tid)))
+            add_thread(watch, process, tid, are_new);
+        stop_serve_ready(watch);
+    }
+    read_process_name(watch, process);
+    return tids->len > 0;
+}
+
+struct watched_process *roster_add_process(struct watch *watch, struct process *opened, bool is_new)
+{
+    struct watched_process *process = g_new(struct watched_process, 1);
+    *process = (struct watched_process){
+        .process = process_ref(opened),
+        .found_at = watch->tick.woke_at,
+        .task_directory = openat(process_directory(opened), "task", O_PATH | O_CLOEXEC),
+        .threads = g_hash_table_new(NULL, NULL),
+        .active = g_ptr_array_new(),
+        .clock_aligned = is_new,
+    };
+    if (!watch->features.schedstat ||
+        clock_getcpuclockid(process_pid(opened), &process->clock) != 0)
+        process->clock = NO_CLOCK;
+    if (!is_new) {
+        process->explained = clock_read(process->clock);
+        if (watch->options.wall || process->process == watch->root)
+            stack_map_load(&process->stacks, opened);
+    }
+    process->gone = !list_threads(watch, process, is_new);
+    g_ptr_array_add(watch->processes, process);
+    watch->stats.processes++;
+    return process;
+}
+
+/** Reads quiet threads' times until those that ran explain `clock`, or all of them if it is -1. */
+static void search_quiet(struct watch *watch, struct watched_process *process, int64_t clock)
+{
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, process->threads);
+    for (void *value; (clock < 0 || clock > process->explained) &&
+                      g_hash_table_iter_next(&threads, NULL, &value);) {
+        struct watched_thread *thread = value;
+        if (!thread->active &&
+            (!roster_read_times(thread) || thread->changed_at == thread->read_at))
+            roster_activate(watch, thread);
+        stop_serve_ready(watch);
+    }
+}
+
+static unsigned count_living(const struct watched_process *process)
+{
+    unsigned count = g_hash_table_size(process->threads);
+    for (unsigned index = 0; index < process->active->len; index++)
+        count -= ((struct watched_thread *)process->active->pdata[index])->gone;
+    return count;
+}
+
+static bool thread_count_changed(const struct watched_process *process)
+{
+    // The folder has a link for each thread, for its own name and for `.`.
+    struct stat folder;
+    return fstat(process->task_directory, &folder) != 0 ||
+           folder.st_nlink - 2 != count_living(process);
+}
+
+static void explain_clock(struct watch *watch, struct watched_process *process, int64_t clock,
+                          bool thorough)
+{
+    // A birth is cheaper to find than a sleeper that woke, so rule it out first.
+    process->gone |= !list_threads(watch, process, true);
+    search_quiet(watch, process, thorough ? -1 : clock);
+    if (process->gone || clock <= process->explained)
+        return;
+    // The rest was used by threads that have ended; at first, while we were reading the others.
+    if (process->clock_aligned || count_living(process) < g_hash_table_size(process->threads))
+        watch->pool.cpu += clock - process->explained;
+    process->explained = clock;
+}
+
+void roster_refresh(struct watch *watch, struct watched_process *process, bool thorough)
+{
+    // The clock is read first, so that it cannot be ahead of a thread that we know to be running.
+    int64_t clock = clock_read(process->clock);
+    if (clock >= 0 && clock == process->clock_seen && clock <= process->explained &&
+        process->active->len == 0 && !thorough)
+        return;
+    process->clock_seen = clock;
+    for (unsigned index = 0; index < process->active->len; index++) {
+        roster_read_times(process->active->pdata[index]);
+        stop_serve_ready(watch);
+    }
+
+    bool surplus = clock > process->explained || (clock < 0 && process->clock != NO_CLOCK);
+    if (thorough || ((surplus || thread_count_changed(process)) &&
+                     budget_allows(&watch->searching, watch->tick.woke_at))) {
+        int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        explain_clock(watch, process, clock, thorough && surplus);
+        // Listing a few threads costs no more than a look at them.
+        if (g_hash_table_size(process->threads) > ALWAYS_ACTIVE)
+            budget_spend(&watch->searching, watch->tick.woke_at,
+                         clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    }
+    process->clock_aligned |= clock <= process->explained;
+    // Whatever we counted twice would hide as much of a quiet thread's time.
+    if (thorough && (clock = clock_read(process->clock)) >= 0)
+        process->explained = MIN(process->explained, clock);
+}
+
+static void remove_thread(struct watch *watch, struct watched_thread *thread)
+{
+    if (thread->awaited)
+        tracer_abandon(watch->tracer, thread->probe.tid);
+    ledger_settle(watch, thread, watch->tick.from, true);
+    struct event ended = watch_event(watch, thread, EVENT_THREAD_ENDED);
+    event_queue_push(watch->queue, &ended, false);
+    thread_probe_close(&thread->probe, false);
+    g_free(thread);
+}
+
+static bool may_go_quiet(const struct watch *watch, const struct watched_thread *thread)
+{
+    return watch->active_count > ALWAYS_ACTIVE && thread->process->clock != NO_CLOCK &&
+           (thread->asleep || thread->exited) && !thread->awaited && !thread->retake &&
+           (!thread->changed_at || watch->tick.woke_at - thread->changed_at > IDLE_BEFORE_QUIET);
+}
+
+void roster_tidy(struct watch *watch, struct watched_process *process)
+{
+    for (unsigned index = process->active->len; index-- > 0;) {
+        struct watched_thread *thread = process->active->pdata[index];
+        if (!thread->gone && !may_go_quiet(watch, thread))
+            continue;
+        g_ptr_array_remove_index_fast(process->active, index);
+        watch->active_count--;
+        thread->active = false;
+        thread_probe_close(&thread->probe, true);
+        if (thread->gone) {
+            g_hash_table_remove(process->threads, GINT_TO_POINTER(thread->probe.tid));
+            remove_thread(watch, thread);
+        }
+    }
+    struct watched_thread *first =
+        g_hash_table_lookup(process->threads, GINT_TO_POINTER(process_pid(process->process)));
+    if (!first || (first->exited && g_hash_table_size(process->threads) == 1))
+        process->gone |= !process_is_alive(process->process);
+}
+
+void roster_remove_process(struct watch *watch, struct watched_process *process)
+{
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, process->threads);
+    for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+        remove_thread(watch, thread);
+    watch->active_count -= process->active->len;
+    event_queue_push(watch->queue,
+                     &(struct event){.kind = EVENT_PROCESS_ENDED, .process = process->process},
+                     false);
+
+    g_ptr_array_remove(watch->processes, process);
+    g_hash_table_unref(process->threads);
+    g_ptr_array_unref(process->active);
+    stack_map_clear(&process->stacks);
+    descriptor_close(&process->task_directory);
+    process_unref(process->process);
+    g_free(process);
+}
+
+void roster_visit(struct watch *watch, thread_visitor *visit)
+{
+    for (unsigned index = 0; index < watch->processes->len; index++) {
+        const struct watched_process *process = watch->processes->pdata[index];
+        GHashTableIter threads;
+        g_hash_table_iter_init(&threads, process->threads);
+        for (void *thread; g_hash_table_iter_next(&threads, NULL, &thread);)
+            visit(watch, thread);
+    }
+}
