@@ -19,8 +19,7 @@ struct command {
 };
 
 /** Makes a command known to `main`. A build has the commands whose files it links. */
-#define REGISTER_COMMAND(command)                                                                  \
+#define REGISTER_COMMAND(name)                                                                     \
     __attribute__((                                                                                \
-        used,                                                                                      \
-        section("sampler_commands"))) static const struct command *const registered_##command =    \
-        &(command)
+        used, section("sampler_commands"))) static const struct command *const registered_##name = \
+        &(name)
