@@ -1,0 +1,103 @@
+#include "arch/hook.h"
+
+#include "relocate.h"
+
+enum {
+    USER_CODE_SEGMENT = 0x33,
+    SITE_SHIFT = 6,
+    BELOW_OR_EQUAL = 0x76,
+    NOT_EQUAL = 0x75,
+};
+
+uint64_t arch_hook_reach(void)
+{
+    return UINT64_C(1) << 30; // Half of what rel32 spans, which leaves the rest for the module.
+}
+
+/* Both fast paths use only rax, r11 and the flags, which hold nothing at a function's entry. */
+
+/** Returns the place of the branch's displacement, which is filled in later. */
+static size_t emit_short_branch(struct emitter *out, uint8_t opcode)
+{
+    EMIT(out, opcode, 0);
+    return out->size - 1;
+}
+
+static size_t emit_countdown(struct emitter *out, const struct hook_request *request)
+{
+    EMIT(out, 0x69, 0x04, 0x24, 0xb1, 0x79, 0x37, 0x9e); // imul $0x9e3779b1, (%rsp), %eax
+    EMIT(out, 0xf3, 0x44, 0x0f, 0xbd, 0xdf);             // lzcnt %edi, %r11d; bsr on old CPUs
+    EMIT(out, 0x01, 0xe0);                               // add %esp, %eax
+    EMIT(out, 0x44, 0x01, 0xd8);                         // add %r11d, %eax
+    EMIT(out, 0x69, 0xc0, 0x6b, 0xca, 0xeb, 0x85);       // imul $0x85ebca6b, %eax, %eax
+    EMIT(out, 0xc1, 0xe8, (uint8_t)(32 - request->table_bits)); // shr $N, %eax
+    EMIT(out, 0xc1, 0xe0, SITE_SHIFT);                          // shl $6, %eax
+    EMIT(out, 0x49, 0xbb);                                      // movabs $table, %r11
+    emit_number(out, request->table, 8);
+    EMIT(out, 0x49, 0x01, 0xc3); // add %rax, %r11
+    // Storing only what stays positive, a race between threads cannot wrap the countdown around.
+    EMIT(out, 0x49, 0x8b, 0x03); // mov (%r11), %rax
+    EMIT(out, 0x48, 0x29, 0xf8); // sub %rdi, %rax
+    size_t branch = emit_short_branch(out, BELOW_OR_EQUAL);
+    EMIT(out, 0x49, 0x89, 0x03); // mov %rax, (%r11)
+    return branch;
+}
+
+static size_t emit_filter(struct emitter *out, const struct hook_request *request)
+{
+    EMIT(out, 0x89, 0xf8);       // mov %edi, %eax
+    EMIT(out, 0xc1, 0xe8, 0x04); // shr $4, %eax
+    EMIT(out, 0x25);             // and $mask, %eax
+    emit_number(out, (UINT64_C(1) << request->table_bits) - 1, 4);
+    EMIT(out, 0x49, 0xbb); // movabs $table, %r11
+    emit_number(out, request->table, 8);
+    EMIT(out, 0x41, 0x80, 0x3c, 0x03, 0x00); // cmpb $0, (%r11, %rax)
+    return emit_short_branch(out, NOT_EQUAL);
+}
+
+/** The agent takes the descriptor in rax. After a countdown, r11 is the site. */
+static void emit_slow_path(struct emitter *out, const struct hook_request *request)
+{
+    EMIT(out, 0x48, 0x8d, 0x05); // lea descriptor(%rip), %rax
+    emit_relative(out, request->slot + HOOK_SLOT_SIZE - HOOK_DESCRIPTOR_SIZE);
+    EMIT(out, 0xff, 0x25, 0, 0, 0, 0); // jmp *0(%rip)
+    emit_number(out, request->agent_entry, 8);
+}
+
+bool arch_build_hook(const struct hook_request *request, struct hook_code *code, struct error *err)
+{
+    *code = (struct hook_code){0};
+    struct emitter out = {code->slot, HOOK_SLOT_SIZE - HOOK_DESCRIPTOR_SIZE, request->slot};
+    size_t branch = 0;
+    if (request->path == HOOK_PATH_SLOW)
+        emit_slow_path(&out, request);
+    else
+        branch = (request->path == HOOK_PATH_FILTER ? emit_filter : emit_countdown)(&out, request);
+
+    code->trampoline = out.address + out.size;
+    if (!relocate_prologue(&request->function, &out, code, err))
+        return false;
+    if (branch) {
+        out.failed |= out.size - branch > INT8_MAX;
+        code->slot[branch] = (uint8_t)(out.size - branch - 1);
+        emit_slow_path(&out, request);
+    }
+
+    struct emitter patch = {code->patch, HOOK_MAX_PATCH, request->function.address};
+    emit_jump(&patch, request->slot);
+    code->patch_size = patch.size;
+    return !(out.failed || patch.failed) ||
+           fail(err, 0, NULL, "its first instructions refer to something out of reach");
+}
+
+bool arch_is_saved_pc(const uint64_t *words, size_t count, size_t index)
+{
+    // A signal frame has rip, flags, cs; the call stub's has rip, cs, flags.
+    return index + 2 < count && ((uint16_t)words[index + 2] == USER_CODE_SEGMENT ||
+                                 words[index + 1] == USER_CODE_SEGMENT);
+}
+
+void arch_set_pc(struct thread_context *context, uint64_t pc)
+{
+    context->raw.rip = pc;
+}

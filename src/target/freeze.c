@@ -1,0 +1,150 @@
+#include "target/freeze.h"
+
+#include "base/clock.h"
+#include "target/access.h"
+#include "target/activity.h"
+
+#include <errno.h>
+
+#define FIRST_WAIT (20 * MILLISECOND)
+#define LONGEST_WAIT (640 * MILLISECOND)
+#define PATIENCE (10 * SECOND)
+
+static struct thread_glance glance_at(struct process *process, pid_t tid,
+                                      struct thread_features features)
+{
+    struct thread_glance thread = {tid};
+    struct thread_probe probe = thread_probe_make(process, tid, features);
+    thread.sleeping = thread_read_position(&probe, &thread.block) == THREAD_BLOCKED;
+    thread_probe_close(&probe, false);
+    thread.minds_stop =
+        thread.sleeping &&
+        !activity_survives_stop(&(struct activity){ACTIVITY_SLEEP, thread.block.call});
+    return thread;
+}
+
+static int reluctance(const struct thread_glance *thread)
+{
+    return thread->minds_stop ? 2 : !thread->sleeping;
+}
+
+static int by_reluctance(const void *left, const void *right)
+{
+    return reluctance(left) - reluctance(right);
+}
+
+GArray *freeze_survey(struct process *process)
+{
+    GArray *threads = g_array_new(false, false, sizeof(struct thread_glance));
+    struct thread_features features = thread_detect_features(process);
+    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    for (unsigned index = 0; index < tids->len; index++) {
+        struct thread_glance thread =
+            glance_at(process, g_array_index(tids, pid_t, index), features);
+        g_array_append_val(threads, thread);
+    }
+    g_array_sort(threads, by_reluctance);
+    return threads;
+}
+
+bool freeze_is_denied(struct process *process, pid_t tid, int errnum, struct error *err)
+{
+    struct task_stat stat;
+    g_autofree char *path = g_strdup_printf("task/%d/stat", tid);
+    if (errnum == ESRCH || !procfs_read_stat(process_directory(process), path, &stat) ||
+        stat.state == 'Z' || stat.state == 'X')
+        return false;
+    access_explain_denial(tid, errnum, err);
+    return true;
+}
+
+int64_t freeze_end(struct frozen *frozen)
+{
+    if (!frozen->holds)
+        return frozen->longest_pause;
+    for (unsigned index = frozen->holds->len; index-- > 0;) {
+        struct hold *hold = &g_array_index(frozen->holds, struct hold, index);
+        if (hold->tracer)
+            hold_release(hold);
+    }
+    g_array_unref(g_steal_pointer(&frozen->holds));
+    return frozen->longest_pause = MAX(frozen->longest_pause, clock_now() - frozen->since);
+}
+
+struct attempt {
+    const struct injector *injector;
+    GHashTable *seen; // Thread ids.
+    struct frozen *frozen;
+    struct error *err;
+};
+
+static bool interrupt(struct attempt *attempt, pid_t tid)
+{
+    struct process *process = attempt->injector->process;
+    return !g_hash_table_add(attempt->seen, GINT_TO_POINTER(tid)) ||
+           tracer_interrupt(attempt->injector->tracer, process, tid, NULL) ||
+           !freeze_is_denied(process, tid, errno, attempt->err);
+}
+
+static bool gather(struct attempt *attempt, int64_t deadline)
+{
+    for (struct hold hold; tracer_next(attempt->injector->tracer, 0, deadline, &hold);) {
+        if (hold.stopped)
+            g_array_append_val(attempt->frozen->holds, hold);
+    }
+    return tracer_pending(attempt->injector->tracer) == 0 ||
+           fail(attempt->err, 0,
+                "it may be in vfork or waiting for a disk: `sampler dump` shows where",
+                "a thread of process %d does not stop", process_pid(attempt->injector->process));
+}
+
+static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int64_t wait)
+{
+    struct process *process = attempt->injector->process;
+    g_autoptr(GArray) threads = freeze_survey(process);
+    bool going = true;
+    attempt->frozen->since = clock_now();
+    // Sleepers come first, which keeps the pause of the running threads short.
+    for (unsigned index = 0; going && index < threads->len; index++) {
+        const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
+        if (scope == FREEZE_SPARING_WAITS && thread->minds_stop &&
+            tracer_pending(attempt->injector->tracer) > 0)
+            g_hash_table_add(attempt->seen, GINT_TO_POINTER(thread->tid));
+        going = interrupt(attempt, thread->tid);
+    }
+    // Until a thread has stopped it may start another, and a list taken while one exits has gaps.
+    int64_t deadline = clock_now() + wait;
+    for (unsigned known = 0; going && known != g_hash_table_size(attempt->seen);) {
+        known = g_hash_table_size(attempt->seen);
+        going = gather(attempt, deadline);
+        g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+        for (unsigned index = 0; going && index < tids->len; index++)
+            going = interrupt(attempt, g_array_index(tids, pid_t, index));
+    }
+    return going &&
+           (attempt->frozen->holds->len > 0 ||
+            fail(attempt->err, ESRCH, NULL, "cannot stop process %d", process_pid(process)));
+}
+
+bool freeze(const struct injector *injector, enum freeze_scope scope, struct frozen *frozen,
+            struct error *err)
+{
+    int64_t deadline = clock_now() + PATIENCE;
+    for (int64_t wait = FIRST_WAIT;; wait = MIN(2 * wait, LONGEST_WAIT)) {
+        g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+        frozen->holds = g_array_new(false, false, sizeof(struct hold));
+        frozen->since = clock_now();
+        if (injector->sole)
+            return g_array_append_vals(frozen->holds, injector->sole, 1);
+        if (hold_everyone(&(struct attempt){injector, seen, frozen, err}, scope, wait))
+            return true;
+        freeze_end(frozen);
+
+        // The next attempt waits until the slow thread has come, so that it stops nobody in vain.
+        for (struct hold hold; tracer_next(injector->tracer, 0, deadline, &hold);)
+            hold_release(&hold);
+        if (clock_now() >= deadline || !process_is_alive(injector->process))
+            return false;
+        g_usleep((gulong)(wait / MICROSECOND));
+    }
+}

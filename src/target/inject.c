@@ -1,0 +1,111 @@
+#include "target/inject.h"
+
+#include "base/clock.h"
+#include "target/freeze.h"
+
+#include <errno.h>
+
+#define STOP_WAIT (500 * MILLISECOND)
+#define FIRST_REST (200 * MICROSECOND)
+#define LONGEST_REST (20 * MILLISECOND)
+
+enum {
+    // Before this round, threads whose wait a stop would prolong are left alone if there are
+    // others.
+    ROUNDS_OF_RESTRAINT = 10
+};
+
+enum outcome {
+    DONE,
+    FAILED,
+    UNSUITED,
+};
+
+static enum outcome try_held(const struct injector *injector, struct hold *hold,
+                             struct injection *injection, struct error *err)
+{
+    if (hold->job_control) {
+        fail(err, 0, "continue it with `kill -CONT`", "process %d is stopped",
+             process_pid(hold->process));
+        return FAILED;
+    }
+    uint64_t frame = hold->stopped && !hold->signal
+                         ? inject_find_room(hold, injection->plan.step[0].function)
+                         : 0;
+    if (!frame || (injector->suits && !injector->suits(hold, injector->context)))
+        return UNSUITED;
+    return inject_into(hold, frame, injection, err) ? DONE : FAILED;
+}
+
+static enum outcome try_thread(const struct injector *injector, pid_t tid,
+                               struct injection *injection, struct error *err)
+{
+    if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL)) {
+        (void)!freeze_is_denied(injector->process, tid, errno, err); // Another tracer may be brief.
+        return UNSUITED;
+    }
+    // Any slow thread of an earlier try will serve as well.
+    SCOPED(hold_release) struct hold hold = {0};
+    return tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold)
+               ? try_held(injector, &hold, injection, err)
+               : UNSUITED;
+}
+
+static enum outcome try_round(const struct injector *injector, int round, int64_t deadline,
+                              struct injection *injection, struct error *err)
+{
+    g_autoptr(GArray) threads = freeze_survey(injector->process);
+    enum outcome outcome = UNSUITED;
+    for (unsigned index = 0; outcome == UNSUITED && index < threads->len; index++) {
+        const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
+        if (clock_now() >= deadline ||
+            (index > 0 && round < ROUNDS_OF_RESTRAINT && thread->minds_stop))
+            break;
+        outcome = try_thread(injector, thread->tid, injection, err);
+    }
+    for (struct hold hold; tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold);)
+        hold_release(&hold);
+    return outcome;
+}
+
+bool inject(const struct injector *injector, struct injection *injection, struct error *err)
+{
+    pid_t pid = process_pid(injector->process);
+    fail(err, 0, "`sampler dump` shows where its threads are; try again when they have moved on",
+         "no thread of process %d came to a place where it can safely make a call", pid);
+    if (injector->sole)
+        return try_held(injector, injector->sole, injection, err) == DONE;
+
+    int64_t deadline = clock_now() + injector->patience, rest = FIRST_REST;
+    for (int round = 0; clock_now() < deadline; round++) {
+        enum outcome outcome = try_round(injector, round, deadline, injection, err);
+        if (outcome != UNSUITED)
+            return outcome == DONE;
+        if (!process_is_alive(injector->process))
+            return fail(err, ESRCH, NULL, "cannot make a call in process %d", pid);
+        g_usleep((gulong)(rest / MICROSECOND));
+        rest = MIN(rest + rest / 8, LONGEST_REST);
+    }
+    return false;
+}
+
+struct errand {
+    struct process *process;
+    bool (*job)(struct injector *injector, void *context);
+    void *context;
+};
+
+static void *run_errand(void *data)
+{
+    const struct errand *errand = data;
+    SCOPED(tracer_guard) struct tracer *tracer = tracer_create();
+    struct injector injector = {errand->process, tracer, .patience = INJECT_PATIENCE};
+    return GINT_TO_POINTER(errand->job(&injector, errand->context));
+}
+
+bool injector_run(struct process *process, bool (*job)(struct injector *injector, void *context),
+                  void *context)
+{
+    return g_thread_join(
+        g_thread_new("inject", run_errand, &(struct errand){process, job, context}));
+}

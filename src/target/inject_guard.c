@@ -1,0 +1,148 @@
+#include "target/inject_guard.h"
+
+#include "arch/call_stub.h"
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    UNKNOWN_COUNT = -1,
+    DEEPEST_ANCESTRY = 256,
+};
+
+/** A process's filters are those of its parent at the time, and any that it added. */
+static int64_t filter_count(const char *status)
+{
+    int64_t mode = status ? procfs_number(status, "Seccomp", 10, 0) : 1;
+    return mode == 0   ? 0
+           : mode == 1 ? UNKNOWN_COUNT
+                       : procfs_number(status, "Seccomp_filters", 10, UNKNOWN_COUNT);
+}
+
+static char *read_status(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+    return procfs_read(AT_FDCWD, path, NULL);
+}
+
+/** The oldest ancestor of `pid`, or `pid` itself, that has all of its `count` filters; or 0. */
+static pid_t filter_origin(pid_t pid, int64_t count)
+{
+    pid_t origin = 0;
+    for (int depth = 0; depth < DEEPEST_ANCESTRY; depth++) {
+        // A process that was started in a container from outside it has no parent there, and the
+        // same filter as the container's first process.
+        g_autofree char *status = read_status(pid ? pid : 1);
+        if (filter_count(status) != count || origin == 1)
+            break;
+        origin = pid ? pid : 1;
+        pid = (pid_t)procfs_number(status, "PPid", 10, 0);
+    }
+    return origin;
+}
+
+static bool is_shared_with_us(pid_t pid, int64_t count)
+{
+    pid_t origin = count == UNKNOWN_COUNT ? 0 : filter_origin(pid, count);
+    return origin && origin == filter_origin(getpid(), count);
+}
+
+static void make_calls(enum inject_clearance level)
+{
+    uint64_t mask = 0, size = (uint64_t)getpagesize();
+    long page = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    // A filter that answers with an error does no harm; the real call then reports it.
+    syscall(SYS_mmap, page, size, PROT_READ | PROT_EXEC,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    syscall(SYS_munlock, page, size);
+    syscall(SYS_mprotect, page, size, PROT_READ | PROT_WRITE);
+    syscall(SYS_madvise, page, size, MADV_WIPEONFORK);
+    syscall(SYS_madvise, page, size, MADV_NOHUGEPAGE);
+    syscall(SYS_madvise, page, size, MADV_DONTNEED);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    struct iovec local = {&mask, sizeof mask}, remote = {&size, sizeof size};
+    if (level == INJECT_SELF_READS &&
+        syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1, &remote, 1, 0) < 0)
+        _exit(1);
+}
+
+static bool survives(enum inject_clearance level)
+{
+    // With no exit signal, the child is seen by no wait but this one.
+    long child = syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        make_calls(level);
+        syscall(SYS_exit, 0);
+    }
+    int status;
+    return child > 0 && waitpid((pid_t)child, &status, __WALL) == child && status == 0;
+}
+
+static enum inject_clearance rehearse(void)
+{
+    static gsize outcome;
+    if (g_once_init_enter(&outcome)) {
+        enum inject_clearance level = INJECT_SELF_READS;
+        while (level != INJECT_REFUSED && !survives(level))
+            level--;
+        g_once_init_leave(&outcome, level + 1);
+    }
+    return (enum inject_clearance)(outcome - 1);
+}
+
+static enum inject_clearance judge_filter(pid_t pid, int64_t count, bool trust, struct error *err)
+{
+    if (count == 0)
+        return INJECT_SELF_READS;
+    bool shared = is_shared_with_us(pid, count);
+    enum inject_clearance clearance = shared ? rehearse() : INJECT_REFUSED;
+    if (shared && !clearance)
+        fail(err, 0, "allow mmap, mprotect, madvise, munlock and rt_sigprocmask in the filter",
+             "the seccomp filter of process %d would kill it for the calls that we need", pid);
+    else if (!shared && trust)
+        clearance = INJECT_MEMORY_CALLS;
+    else if (!shared)
+        fail(err, 0,
+             "run the sampler under the same filter, such as inside the container; or pass "
+             "--trust-seccomp if it allows mmap, mprotect, madvise, munlock and rt_sigprocmask",
+             "process %d has a seccomp filter, which might kill it for an injected call", pid);
+    return clearance;
+}
+
+enum inject_clearance inject_guard(struct process *process, bool trust_seccomp, struct error *err)
+{
+    pid_t pid = process_pid(process);
+    int64_t most_filters = 0;
+    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    for (unsigned index = 0; index < tids->len; index++) {
+        g_autofree char *path =
+            g_strdup_printf("task/%d/status", g_array_index(tids, pid_t, index));
+        g_autofree char *status = procfs_read(process_directory(process), path, NULL);
+        const char *state = status ? procfs_field(status, "State") : NULL;
+        if (!state)
+            continue;
+        if (*state == 'T') {
+            fail(err, 0, "continue it with `kill -CONT`: it has to run to make calls",
+                 "process %d is stopped", pid);
+            return INJECT_REFUSED;
+        }
+        if (arch_has_shadow_stack(status)) {
+            fail(err, 0, "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
+                 "process %d has a shadow stack, which an injected call would break", pid);
+            return INJECT_REFUSED;
+        }
+        int64_t count = filter_count(status);
+        if (most_filters != UNKNOWN_COUNT && (count == UNKNOWN_COUNT || count > most_filters))
+            most_filters = count;
+    }
+    return judge_filter(pid, most_filters, trust_seccomp, err);
+}
