@@ -26,3 +26,6 @@ struct source {
 MUST_CHECK struct source *time_source_start(struct process *process,
                                             const struct recording_options *options, int ended_fd,
                                             struct error *err);
+MUST_CHECK struct source *heap_source_start(struct process *process,
+                                            const struct recording_options *options, int ended_fd,
+                                            struct error *err);

@@ -3,6 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/destination.h"
+#include "cli/dump_heap.h"
 #include "cli/message.h"
 #include "formats/thread_dump.h"
 #include "recording/signals.h"
@@ -11,6 +12,8 @@
 
 enum {
     OPTION_JSON = 0x400,
+    OPTION_HEAP,
+    OPTION_TRUST_SECCOMP,
     OPTION_LINES,
     OPTION_FULL_NAMES,
     OPTION_DEBUG_DIR,
@@ -19,6 +22,9 @@ enum {
 
 static const struct argp_option OPTIONS[] = {
     {"subprocesses", 's', NULL, 0, "Also dump its descendants"},
+    {"heap", OPTION_HEAP, NULL, 0, "Show the allocator's totals instead, by an injected call"},
+    {"trust-seccomp", OPTION_TRUST_SECCOMP, NULL, 0,
+     "With --heap: inject the call although the target's seccomp filter cannot be checked"},
     {"json", OPTION_JSON, NULL, 0, "Write JSON"},
     {"output", 'o', "FILE", 0, "Write here instead of stdout"},
     {"lines", OPTION_LINES, NULL, 0, "Add file:line to frames"},
@@ -31,7 +37,7 @@ static const struct argp_option OPTIONS[] = {
 
 struct dump_job {
     pid_t pid;
-    bool subprocesses, json;
+    bool subprocesses, json, heap, trust_seccomp;
     const char *path;
     struct symbolizer_options naming;
     struct thread_dump dump;
@@ -46,6 +52,16 @@ static error_t parse_dump(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_JSON:
         job->json = true;
+        break;
+    case OPTION_HEAP:
+        job->heap = true;
+        break;
+    case OPTION_TRUST_SECCOMP:
+        job->trust_seccomp = true;
+        break;
+    case ARGP_KEY_SUCCESS:
+        if (job->heap && job->subprocesses)
+            argp_error(state, "--heap shows one process: leave out -s");
         break;
     case 'o':
         job->path = g_str_equal(argument, "-") ? NULL : argument;
@@ -100,6 +116,8 @@ static int run_dump(int argc, char **argv)
     SCOPED(dump_job_clear) struct dump_job job = {0};
     argp_parse(&argp, argc, argv, 0, NULL, &job);
     SCOPED(descriptor_close) int signal_fd G_GNUC_UNUSED = signals_take_over();
+    if (job.heap)
+        return dump_heap(job.pid, job.trust_seccomp, job.json, job.path);
 
     struct error err;
     if (!destination_check(job.path, false, &err) ||

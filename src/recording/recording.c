@@ -36,10 +36,8 @@ struct recording_options recording_default_options(void)
 
 static struct source *start_source(struct recording *recording, struct error *err)
 {
-    if (recording->options.mode == PROFILE_HEAP) {
-        fail(err, 0, NULL, "this build has no heap mode");
-        return NULL;
-    }
+    if (recording->options.mode == PROFILE_HEAP)
+        return heap_source_start(recording->process, &recording->options, recording->ended_fd, err);
     return time_source_start(recording->process, &recording->options, recording->ended_fd, err);
 }
 

@@ -1,0 +1,132 @@
+#include "recording/heap_books.h"
+
+#include "profile/import.h"
+
+#include <math.h>
+
+struct occupant {
+    uint32_t account; // Plus 1; 0 if none.
+    double objects, bytes;
+};
+
+struct heap_ledger {
+    struct heap_books *books;
+    uint32_t labels, slot_count;
+    GHashTable *accounts;      // Index plus 1, by stack.
+    struct occupant *occupant; // By slot. Only the pages that samples fall on take memory.
+};
+
+struct heap_books heap_books_make(void)
+{
+    return (struct heap_books){collector_create(profile_create(PROFILE_HEAP)),
+                               g_array_new(false, false, sizeof(struct heap_account)),
+                               growth_create()};
+}
+
+void heap_books_clear(struct heap_books *books)
+{
+    collector_destroy(books->collector);
+    g_array_unref(books->accounts);
+    growth_destroy(books->growth);
+}
+
+void heap_books_note_growth(struct heap_books *books, int64_t time)
+{
+    g_autofree double *amounts = g_new(double, books->accounts->len);
+    for (uint32_t index = 0; index < books->accounts->len; index++)
+        amounts[index] = heap_books_at(books, index)->inuse_space;
+    growth_note(books->growth, time, amounts, books->accounts->len);
+}
+
+static int64_t whole(double estimate)
+{
+    return llround(MIN(estimate, PROFILE_MAX_MAGNITUDE / 1024));
+}
+
+struct profile *heap_books_snapshot(const struct heap_books *books)
+{
+    const struct profile *stacks = collector_profile(books->collector);
+    struct profile *profile = profile_create_like(stacks);
+    SCOPED(profile_import_guard) struct profile_import *import =
+        profile_import_create(profile, stacks);
+    for (uint32_t index = 0; index < books->accounts->len; index++) {
+        const struct heap_account *account = heap_books_at(books, index);
+        profile_add_sample(profile, profile_import_stack(import, account->stack),
+                           profile_import_labels(import, account->labels),
+                           (int64_t[]){whole(account->alloc_objects), whole(account->alloc_space),
+                                       whole(account->inuse_objects), whole(account->inuse_space)});
+    }
+    return profile;
+}
+
+struct heap_ledger *heap_ledger_create(struct heap_books *books, uint32_t labels,
+                                       uint32_t slot_count)
+{
+    struct heap_ledger *ledger = g_new(struct heap_ledger, 1);
+    *ledger = (struct heap_ledger){books, labels, slot_count, g_hash_table_new(NULL, NULL)};
+    return ledger;
+}
+
+void heap_ledger_destroy(struct heap_ledger *ledger)
+{
+    if (!ledger)
+        return;
+    g_hash_table_unref(ledger->accounts);
+    g_free(ledger->occupant);
+    g_free(ledger);
+}
+
+static void occupy(struct heap_ledger *ledger, uint32_t account, const struct heap_sample *sample)
+{
+    if (sample->slot == AGENT_NO_SLOT)
+        return;
+    if (!ledger->occupant)
+        ledger->occupant = g_new0(struct occupant, ledger->slot_count);
+    ledger->occupant[sample->slot] = (struct occupant){account, sample->objects, sample->bytes};
+}
+
+void heap_ledger_add(struct heap_ledger *ledger, uint32_t stack, const struct heap_sample *sample)
+{
+    GArray *accounts = ledger->books->accounts;
+    uint32_t number =
+        GPOINTER_TO_UINT(g_hash_table_lookup(ledger->accounts, GUINT_TO_POINTER(stack)));
+    if (!number) {
+        number =
+            g_array_append_vals(accounts, &(struct heap_account){stack, ledger->labels}, 1)->len;
+        g_hash_table_insert(ledger->accounts, GUINT_TO_POINTER(stack), GUINT_TO_POINTER(number));
+    }
+    struct heap_account *account = heap_books_at(ledger->books, number - 1);
+    account->alloc_objects += sample->objects;
+    account->alloc_space += sample->bytes;
+    occupy(ledger, number, sample);
+}
+
+void heap_ledger_discard(struct heap_ledger *ledger, const struct heap_sample *sample)
+{
+    occupy(ledger, 0, sample);
+}
+
+double heap_ledger_settle(struct heap_ledger *ledger, const uint64_t *live)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ledger->accounts);
+    for (void *number; g_hash_table_iter_next(&each, NULL, &number);) {
+        struct heap_account *account = heap_books_at(ledger->books, GPOINTER_TO_UINT(number) - 1);
+        account->inuse_objects = account->inuse_space = account->inuse_squares = 0;
+    }
+    double total = 0;
+    for (uint32_t word = 0; live && ledger->occupant && word < ledger->slot_count / 64; word++) {
+        for (uint64_t bits = live[word]; bits; bits &= bits - 1) {
+            const struct occupant *occupant =
+                &ledger->occupant[word * 64 + (unsigned)__builtin_ctzll(bits)];
+            if (!occupant->account)
+                continue;
+            struct heap_account *account = heap_books_at(ledger->books, occupant->account - 1);
+            account->inuse_objects += occupant->objects;
+            account->inuse_space += occupant->bytes;
+            account->inuse_squares += occupant->bytes * occupant->bytes;
+            total += occupant->bytes;
+        }
+    }
+    return total;
+}

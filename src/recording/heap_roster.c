@@ -1,0 +1,219 @@
+#include "recording/heap_roster.h"
+
+#include "base/warning.h"
+#include "target/thread.h"
+
+#include <errno.h>
+
+#define LOCKED(roster)                                                                             \
+    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&(roster)->lock)
+
+enum {
+    // Stopping a child just as it calls `exec` could cost it its privilege, so a new one must wait.
+    SIGHTINGS_BEFORE_ATTACH = 2
+};
+
+void heap_roster_init(struct heap_roster *roster, const struct heap_options *options)
+{
+    *roster = (struct heap_roster){
+        .options = *options,
+        .books = heap_books_make(),
+        .subjects = g_ptr_array_new_with_free_func((GDestroyNotify)heap_subject_destroy),
+        .findings = g_array_new(false, false, sizeof(struct heap_findings)),
+        .sightings = g_hash_table_new(NULL, NULL),
+    };
+}
+
+void heap_roster_clear(struct heap_roster *roster)
+{
+    g_ptr_array_unref(roster->subjects);
+    g_array_unref(roster->findings);
+    g_hash_table_unref(roster->sightings);
+    heap_books_clear(&roster->books);
+}
+
+static struct heap_subject *find(const struct heap_roster *roster, pid_t pid)
+{
+    for (unsigned index = 0; index < roster->subjects->len; index++) {
+        struct heap_subject *subject = roster->subjects->pdata[index];
+        if (subject->findings.pid == pid)
+            return subject;
+    }
+    return NULL;
+}
+
+bool heap_roster_has(const struct heap_roster *roster, const struct process *process)
+{
+    return find(roster, process_pid(process));
+}
+
+static void retire(struct heap_roster *roster, struct heap_subject *subject)
+{
+    g_array_append_val(roster->findings, subject->findings);
+    roster->past_samples += subject->findings.samples;
+    g_hash_table_remove(roster->sightings, GINT_TO_POINTER(subject->findings.pid));
+    g_ptr_array_remove(roster->subjects, subject);
+}
+
+struct errand {
+    struct heap_roster *roster;
+    struct heap_subject *subject;
+    struct error *err;
+};
+
+static bool attach(struct injector *injector, void *context)
+{
+    const struct errand *errand = context;
+    struct heap_roster *roster = errand->roster;
+    struct heap_subject *subject =
+        heap_subject_attach(&roster->books, &roster->options, injector, errand->err);
+    if (subject)
+        g_ptr_array_add(roster->subjects, subject);
+    return subject;
+}
+
+bool heap_roster_attach(struct heap_roster *roster, struct process *process, struct error *err)
+{
+    return injector_run(process, attach, &(struct errand){roster, NULL, err});
+}
+
+static void warn_refused(struct heap_roster *roster, pid_t pid, const struct error *err)
+{
+    if (err->errnum == ESRCH)
+        return;
+    if (!roster->refusal.cause[0])
+        roster->refusal = *err;
+    warning_add("process %d is not profiled: %s\n%s", pid, err->cause, err->remedy);
+}
+
+static void add_children(struct process *process, GArray *pids)
+{
+    struct thread_features features = thread_detect_features(process);
+    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    for (unsigned index = 0; index < tids->len; index++) {
+        struct thread_probe probe =
+            thread_probe_make(process, g_array_index(tids, pid_t, index), features);
+        thread_read_children(&probe, pids);
+        thread_probe_close(&probe, false);
+    }
+}
+
+void heap_roster_attach_descendants(struct heap_roster *roster, struct process *root)
+{
+    g_autoptr(GHashTable) earlier = roster->sightings;
+    roster->sightings = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+    add_children(root, pids);
+    for (unsigned index = 0; index < pids->len; index++) {
+        pid_t pid = g_array_index(pids, pid_t, index);
+        if (pid == getpid())
+            continue;
+        int sightings = GPOINTER_TO_INT(g_hash_table_lookup(earlier, GINT_TO_POINTER(pid))) + 1;
+        g_hash_table_insert(roster->sightings, GINT_TO_POINTER(pid), GINT_TO_POINTER(sightings));
+        struct error err;
+        SCOPED(process_guard) struct process *child = process_open(pid, &err);
+        if (child)
+            add_children(child, pids);
+        if (sightings == SIGHTINGS_BEFORE_ATTACH && !find(roster, pid) &&
+            !(child && heap_roster_attach(roster, child, &err)))
+            warn_refused(roster, pid, &err);
+    }
+}
+
+static void on_start(void *context, struct hold *hold)
+{
+    struct heap_roster *roster = context;
+    LOCKED(roster);
+    struct error err;
+    if (!attach(&(struct injector){hold->process, .sole = hold},
+                &(struct errand){roster, NULL, &err}))
+        warn_refused(roster, hold->tid, &err);
+}
+
+static void on_fork(void *context, struct process *parent, struct process *child)
+{
+    struct heap_roster *roster = context;
+    LOCKED(roster);
+    struct heap_subject *subject = find(roster, process_pid(parent));
+    subject = subject ? heap_subject_inherit(subject, child) : NULL;
+    if (subject)
+        g_ptr_array_add(roster->subjects, subject);
+}
+
+static void on_leaving(void *context, struct process *process)
+{
+    struct heap_roster *roster = context;
+    LOCKED(roster);
+    struct heap_subject *subject = find(roster, process_pid(process));
+    if (subject && !heap_subject_drain(subject))
+        retire(roster, subject);
+}
+
+static void on_end(void *context, struct process *process, bool by_exec)
+{
+    struct heap_roster *roster = context;
+    LOCKED(roster);
+    struct heap_subject *subject = find(roster, process_pid(process));
+    if (!subject)
+        return;
+    // What a program holds at its exit is its leak. What it holds at `exec` is nobody's concern.
+    if (by_exec)
+        subject->findings.attributed = heap_ledger_settle(subject->ledger, NULL);
+    else
+        (void)!heap_subject_settle(subject, true);
+    retire(roster, subject);
+}
+
+struct follower_events heap_roster_events(struct heap_roster *roster)
+{
+    roster->is_followed = true;
+    return (struct follower_events){on_start, on_fork, on_leaving, on_end, roster};
+}
+
+double heap_roster_read(struct heap_roster *roster, bool settle)
+{
+    double fullest = 0;
+    for (unsigned index = roster->subjects->len; index-- > 0;) {
+        struct heap_subject *subject = roster->subjects->pdata[index];
+        if (settle ? heap_subject_settle(subject, false) : heap_subject_drain(subject)) {
+            fullest = MAX(fullest, ring_fill(subject->session->ring));
+            continue;
+        }
+        if (residence_is_there(subject->session->residence))
+            warning_add("the profile of process %d ends early: the agent's data was overwritten",
+                        subject->findings.pid);
+        else if (roster->is_followed && totals_resident(subject->process).total)
+            subject->findings.attributed = heap_ledger_settle(subject->ledger, NULL);
+        retire(roster, subject);
+    }
+    return fullest;
+}
+
+uint64_t heap_roster_samples(const struct heap_roster *roster)
+{
+    uint64_t samples = roster->past_samples;
+    for (unsigned index = 0; index < roster->subjects->len; index++)
+        samples += ((const struct heap_subject *)roster->subjects->pdata[index])->findings.samples;
+    return samples;
+}
+
+static bool detach(struct injector *injector, void *context)
+{
+    const struct errand *errand = context;
+    return heap_subject_detach(errand->subject, injector, errand->err);
+}
+
+bool heap_roster_detach(struct heap_roster *roster, struct error *err)
+{
+    for (unsigned index = 0; index < roster->subjects->len; index++)
+        (void)!heap_subject_settle(roster->subjects->pdata[index], true);
+    heap_books_note_growth(&roster->books, clock_now());
+    bool all = true;
+    while (roster->subjects->len > 0) {
+        struct heap_subject *subject = roster->subjects->pdata[0];
+        if (residence_is_there(subject->session->residence))
+            all &= injector_run(subject->process, detach, &(struct errand){roster, subject, err});
+        retire(roster, subject);
+    }
+    return all;
+}
