@@ -16,5 +16,9 @@ struct debug_info *debug_info_open(const struct elf_view *view, const struct elf
 /** Accepts NULL. */
 void debug_info_close(struct debug_info *info);
 
-/** Gives no frames for an address that it does not describe. Strings live until the next call. */
-void debug_info_frames(struct debug_info *info, uint64_t address, struct source_frames *frames);
+/**
+ * Gives no frames for an address that it does not describe. Strings live until the next call.
+ * Returns NULL, or why frames may be missing.
+ */
+const char *debug_info_frames(struct debug_info *info, uint64_t address,
+                              struct source_frames *frames);

@@ -29,8 +29,8 @@ struct file_search *file_search_create(char **debug_dirs, char **sysroots);
 /** Accepts NULL. */
 void file_search_destroy(struct file_search *search);
 
-/** Whether the user named any folder or server. */
-bool file_search_was_directed(const struct file_search *search);
+/** Whether the user named any. */
+bool file_search_has_folders(const struct file_search *search);
 
 /** Returns a file for the caller to close, or NULL. */
 struct elf_file *file_search_find(struct file_search *search, const struct file_query *query);

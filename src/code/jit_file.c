@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "target/cgroup.h"
 
 #include <glib.h>
 #include <inttypes.h>
@@ -127,11 +128,16 @@ static int64_t time_of(const struct jit_file *file, const struct reading *readin
 
 static void flush(struct jit_file *file, struct reading *reading)
 {
+    bool was_full = reading->ranges->len == BATCH_RANGES;
     range_index_add(file->index, (void *)reading->ranges->data, reading->ranges->len,
                     reading->earliest - HISTORY);
     g_array_set_size(reading->ranges, 0);
-    if (range_index_size(file->index) + g_hash_table_size(file->moves) > MAX_RANGES)
+    size_t count = range_index_size(file->index) + g_hash_table_size(file->moves);
+    if (count > MAX_RANGES)
         abandon(file, "has more than 8 million functions");
+    // A merge can take as much memory again.
+    else if (was_full && !cgroup_can_spare(count * sizeof(struct code_range)))
+        abandon(file, "does not fit under the cgroup's memory limit");
 }
 
 static uint64_t naming_record(const struct jit_file *file, const struct code_range *range)
@@ -190,6 +196,7 @@ static void read_new_records(struct jit_file *file, int64_t last_look)
     }
     g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct code_range));
     int64_t now = clock_now(), written = MIN(to_monotonic(file->modified), now);
+    last_look = MAX(last_look, file->process_start);
     struct reading reading = {file->next, file->size, MIN(last_look, written),
                               written,    now,        ranges};
     g_autofree uint8_t *buffer = g_malloc(MIN(file->size - file->next, READ_SIZE));
@@ -222,6 +229,7 @@ enum jit_change jit_file_update(struct jit_file *file, int64_t last_look)
         g_hash_table_remove_all(file->moves);
         file->next = 0;
         file->is_abandoned = false;
+        last_look = NEVER; // A snapshot has no history.
     }
     remember(file, &status);
     if (!file->is_abandoned && file->next < file->size)

@@ -82,13 +82,23 @@ static void place_at_call(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *c
     }
 }
 
-void debug_info_frames(struct debug_info *info, uint64_t address, struct source_frames *frames)
+static const char *fault_of(const struct debug_info *info, Dwarf_Die *unit)
+{
+    if (dwarf_scopes_met_damage(info->scopes))
+        return "its debug information is damaged";
+    bool is_split =
+        unit && (dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name));
+    return is_split ? "it was built with -gsplit-dwarf, and .dwo files are not read" : NULL;
+}
+
+const char *debug_info_frames(struct debug_info *info, uint64_t address,
+                              struct source_frames *frames)
 {
     g_ptr_array_set_size(info->paths, 0);
     frames->count = 0;
     Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
     if (!dwarf_scopes_unit(info->scopes, address, &unit))
-        return;
+        return fault_of(info, NULL);
     unsigned depth = dwarf_scopes_chain(info->scopes, &unit, address, chain);
     // Assembly has lines but may have no functions.
     frames->count = MAX(depth, 1);
@@ -101,4 +111,5 @@ void debug_info_frames(struct debug_info *info, uint64_t address, struct source_
         else if (info->lines)
             place_at_call(info, &unit, &chain[depth - index], frame);
     }
+    return fault_of(info, &unit);
 }

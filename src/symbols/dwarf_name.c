@@ -33,24 +33,35 @@ void dwarf_names_destroy(struct dwarf_names *names)
     g_free(names);
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned attribute)
+/** What a function's entry and those that it refers to say of it. */
+struct identity {
+    const char *name, *linkage;
+    Dwarf_Die declaration; // The last of them, which lies inside its namespace or class.
+};
+
+static const char *text_of(Dwarf_Die *entry, unsigned attribute, const char *known)
 {
     Dwarf_Attribute value;
-    return dwarf_formstring(dwarf_attr_integrate(entry, attribute, &value));
+    return known ? known : dwarf_formstring(dwarf_attr(entry, attribute, &value));
 }
 
-/** Where a function was declared, which is what lies inside its namespace or class. */
-static Dwarf_Die declaration_of(Dwarf_Die entry)
+/** Not by dwarf_attr_integrate, which opens any .dwo path that it comes across. */
+static struct identity identify(const Dwarf_Die *function)
 {
-    Dwarf_Attribute link;
-    Dwarf_Die next;
-    for (unsigned step = 0; step < MAX_REFERENCES &&
-                            (dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
-                             dwarf_attr(&entry, DW_AT_specification, &link)) &&
-                            dwarf_formref_die(&link, &next);
-         step++)
-        entry = next;
-    return entry;
+    struct identity identity = {0};
+    Dwarf_Die entry = *function;
+    for (unsigned step = 0; step < MAX_REFERENCES; step++) {
+        identity.declaration = entry;
+        identity.name = text_of(&entry, DW_AT_name, identity.name);
+        identity.linkage = text_of(&entry, DW_AT_linkage_name, identity.linkage);
+        identity.linkage = text_of(&entry, DW_AT_MIPS_linkage_name, identity.linkage);
+        Dwarf_Attribute link;
+        if (!(dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
+              dwarf_attr(&entry, DW_AT_specification, &link)) ||
+            !dwarf_formref_die(&link, &entry))
+            break;
+    }
+    return identity;
 }
 
 /** Steps from `scope` to its child that is or holds `target`. */
@@ -83,27 +94,29 @@ static void append_scope(struct dwarf_names *names, GString *text, Dwarf_Die *sc
         g_string_printf(text, "%s::", outer);
         return;
     }
-    const char *name = dwarf_diename(scope);
+    const char *name = text_of(scope, DW_AT_name, NULL);
     const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
     g_string_append_printf(text, "%s::", name ? name : unnamed);
 }
 
 static bool has_scopes(Dwarf_Die *unit)
 {
-    int language = dwarf_srclang(unit);
+    Dwarf_Attribute value;
+    Dwarf_Word language;
+    if (dwarf_formudata(dwarf_attr(unit, DW_AT_language, &value), &language) != 0)
+        return true;
     return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
            language != DW_LANG_C11 && language != DW_LANG_Mips_Assembler;
 }
 
 static const char *qualify(struct dwarf_names *names, Dwarf_Die *function, unsigned depth)
 {
+    struct identity identity = identify(function);
     // In C it is an assembler label, such as __GI___libc_read.
-    const char *linkage = text_of(function, DW_AT_linkage_name);
-    linkage = linkage ? linkage : text_of(function, DW_AT_MIPS_linkage_name);
-    if (linkage && function_name_is_mangled(linkage))
-        return linkage;
-    const char *name = text_of(function, DW_AT_name);
-    Dwarf_Die declaration = declaration_of(*function), scope;
+    if (identity.linkage && function_name_is_mangled(identity.linkage))
+        return identity.linkage;
+    const char *name = identity.name;
+    Dwarf_Die declaration = identity.declaration, scope;
     if (!name || depth == MAX_REFERENCES || !dwarf_diecu(&declaration, &scope, NULL, NULL) ||
         !has_scopes(&scope))
         return name ? name : "";

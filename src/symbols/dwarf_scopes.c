@@ -21,6 +21,7 @@ struct dwarf_scopes {
     Dwarf *dwarf;
     struct range_index *listed_units, *all_units;
     GHashTable *below[SEARCH_COUNT]; // From an entry's offset to a range index of entries.
+    bool met_damage;
 };
 
 struct dwarf_scopes *dwarf_scopes_create(Dwarf *dwarf)
@@ -88,13 +89,16 @@ static struct range_index *index_listed_units(Dwarf *dwarf)
     return index_of(ranges);
 }
 
-static struct range_index *index_all_units(Dwarf *dwarf)
+static struct range_index *index_all_units(struct dwarf_scopes *scopes)
 {
     g_autoptr(GArray) ranges = ranges_create();
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+    int end;
+    for (Dwarf_CU *at = NULL;
+         !(end = dwarf_get_units(scopes->dwarf, at, &at, NULL, NULL, &unit, NULL));)
         if (unit.addr)
             add_ranges_of(ranges, &unit);
+    scopes->met_damage |= end < 0;
     return index_of(ranges);
 }
 
@@ -105,6 +109,11 @@ static bool entry_at(Dwarf *dwarf, const struct range_index *index, uint64_t add
     return range_index_at(index, address, 0, &range) && dwarf_offdie(dwarf, range.record, entry);
 }
 
+bool dwarf_scopes_met_damage(const struct dwarf_scopes *scopes)
+{
+    return scopes->met_damage;
+}
+
 bool dwarf_scopes_unit(struct dwarf_scopes *scopes, uint64_t address, Dwarf_Die *unit)
 {
     if (!scopes->listed_units)
@@ -113,7 +122,7 @@ bool dwarf_scopes_unit(struct dwarf_scopes *scopes, uint64_t address, Dwarf_Die 
         return true;
     // Clang lists nothing in .debug_aranges.
     if (!scopes->all_units)
-        scopes->all_units = index_all_units(scopes->dwarf);
+        scopes->all_units = index_all_units(scopes);
     return entry_at(scopes->dwarf, scopes->all_units, address, unit);
 }
 
@@ -127,24 +136,31 @@ static bool should_enter(int tag, enum search search)
              tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type));
 }
 
-/** `*reached` only grows, so that damaged links between entries cannot make us read any twice. */
-static void gather(Dwarf_Die *parent, enum search search, unsigned depth, Dwarf_Off *reached,
-                   GArray *ranges)
+struct gathering {
+    enum search search;
+    GArray *ranges;
+    Dwarf_Off reached; // It only grows, so damaged links cannot make us read an entry twice.
+};
+
+/** Returns false at damage. */
+static bool gather(struct gathering *gathering, Dwarf_Die *parent, unsigned depth)
 {
+    int wanted =
+        gathering->search == SEARCH_INLINED ? DW_TAG_inlined_subroutine : DW_TAG_subprogram;
     Dwarf_Die entry;
-    if (depth == MAX_NESTING || dwarf_child(parent, &entry) != 0)
-        return;
-    do {
-        if (dwarf_dieoffset(&entry) <= *reached)
-            return;
-        *reached = dwarf_dieoffset(&entry);
+    int end = depth < MAX_NESTING ? dwarf_child(parent, &entry) : -1;
+    for (; !end; end = dwarf_siblingof(&entry, &entry)) {
+        if (dwarf_dieoffset(&entry) <= gathering->reached)
+            return false;
+        gathering->reached = dwarf_dieoffset(&entry);
         int tag = dwarf_tag(&entry);
-        if (tag == (search == SEARCH_INLINED ? DW_TAG_inlined_subroutine : DW_TAG_subprogram) &&
+        if (tag == wanted &&
             (dwarf_hasattr(&entry, DW_AT_low_pc) || dwarf_hasattr(&entry, DW_AT_ranges)))
-            add_ranges_of(ranges, &entry);
-        if (should_enter(tag, search))
-            gather(&entry, search, depth + 1, reached, ranges);
-    } while (dwarf_siblingof(&entry, &entry) == 0);
+            add_ranges_of(gathering->ranges, &entry);
+        if (should_enter(tag, gathering->search) && !gather(gathering, &entry, depth + 1))
+            return false;
+    }
+    return end > 0;
 }
 
 static bool find_below(struct dwarf_scopes *scopes, Dwarf_Die *parent, enum search search,
@@ -154,8 +170,7 @@ static bool find_below(struct dwarf_scopes *scopes, Dwarf_Die *parent, enum sear
     struct range_index *index = g_hash_table_lookup(scopes->below[search], key);
     if (!index) {
         g_autoptr(GArray) ranges = ranges_create();
-        Dwarf_Off reached = 0;
-        gather(parent, search, 0, &reached, ranges);
+        scopes->met_damage |= !gather(&(struct gathering){search, ranges}, parent, 0);
         g_hash_table_insert(scopes->below[search], key, index = index_of(ranges));
     }
     return entry_at(scopes->dwarf, index, address, found);

@@ -66,9 +66,9 @@ void file_search_destroy(struct file_search *search)
     g_free(search);
 }
 
-bool file_search_was_directed(const struct file_search *search)
+bool file_search_has_folders(const struct file_search *search)
 {
-    return *search->debug_dirs || search->sysroots->len || debuginfod_is_usable();
+    return *search->debug_dirs || search->sysroots->len;
 }
 
 static bool matches(const struct elf_view *view, const struct file_query *query)
@@ -176,17 +176,24 @@ static bool look_on_servers(struct hunt *hunt)
     return look_at(hunt, ELF_FILE_OWN_ROOT, "", path, "");
 }
 
+/** Ours may be quite another system, so that files of another build are no news. */
+static bool look_in_own_root(struct hunt *hunt)
+{
+    char *mismatch = g_steal_pointer(&hunt->mismatch);
+    bool is_over =
+        look_in_root(hunt, ELF_FILE_OWN_ROOT) ||
+        (hunt->query->root < 0 && look_at(hunt, ELF_FILE_OWN_ROOT, hunt->folder, hunt->name, ""));
+    g_free(hunt->mismatch);
+    hunt->mismatch = mismatch;
+    return is_over;
+}
+
 static bool look_everywhere(struct file_search *search, struct hunt *hunt)
 {
-    const struct file_query *query = hunt->query;
-    if (look_in_user_folders(search, hunt) ||
-        (query->root >= 0 && look_in_root(hunt, query->root)) ||
-        look_in_root(hunt, ELF_FILE_OWN_ROOT))
-        return true;
-    // A profile from a file may be of a program that is still here.
-    if (query->root < 0 && look_at(hunt, ELF_FILE_OWN_ROOT, hunt->folder, hunt->name, ""))
-        return true;
-    return hunt->by_id && (look_under_any_name(search, hunt) || look_on_servers(hunt));
+    int root = hunt->query->root;
+    return look_in_user_folders(search, hunt) || (root >= 0 && look_in_root(hunt, root)) ||
+           look_in_own_root(hunt) ||
+           (hunt->by_id && (look_under_any_name(search, hunt) || look_on_servers(hunt)));
 }
 
 /** A profile can claim any text as a build id, and this one goes into paths and a command. */

@@ -24,6 +24,25 @@ static void collect(const char *piece, size_t length, void *data)
     g_string_append_len(demangling->text, piece, (gssize)length);
 }
 
+/** The demangler keeps those of an enclosing function: `sort(int*) const::{lambda()#1}`. */
+static void drop_enclosing_parameters(GString *text)
+{
+    size_t open = 0, depth = 0;
+    for (size_t at = 0; at < text->len; at++) {
+        if (text->str[at] == '(' && depth++ == 0)
+            open = at;
+        if (text->str[at] != ')' || depth == 0 || --depth > 0)
+            continue;
+        size_t end = at + 1 + (g_str_has_prefix(text->str + at, ") const") ? strlen(" const") : 0);
+        // `(anonymous namespace)::` follows no name.
+        if (open > 0 && !strchr(": <(", text->str[open - 1]) &&
+            g_str_has_prefix(text->str + end, "::")) {
+            g_string_erase(text, (gssize)open, (gssize)(end - open));
+            at = open;
+        }
+    }
+}
+
 static bool demangle(const char *name, bool full, GString *text)
 {
     struct demangling demangling = {text};
@@ -37,7 +56,11 @@ static bool demangle(const char *name, bool full, GString *text)
     g_string_truncate(text, 0);
     // The limit refuses any name of more than 1,024 bytes, and templates make many.
     int options = DMGL_NO_RECURSE_LIMIT | (full ? DMGL_PARAMS | DMGL_ANSI : 0);
-    return cplus_demangle_v3_callback(name, options, collect, &demangling);
+    if (!cplus_demangle_v3_callback(name, options, collect, &demangling))
+        return false;
+    if (!full)
+        drop_enclosing_parameters(text);
+    return true;
 }
 
 /** Where the marks begin that GCC and LLVM put on the parts and copies of a function. */

@@ -2,11 +2,14 @@
 
 #include <libdeflate.h>
 #include <lzma.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum {
     COMPRESSED_ZSTD = 2, // ELFCOMPRESS_ZSTD, which <elf.h> has only since glibc 2.37.
     ZDEBUG_HEADER_SIZE = 12,
+    HUGE_PAGE = 2 << 20,
     MAX_XZ_SIZE = 256 << 20,
     MAX_RATIO = 2048, // Twice what deflate can reach.
 };
@@ -50,12 +53,25 @@ static bool unpack(struct packing packing, void *out)
     return is_whole;
 }
 
+/** Faulting the pages in one by one takes as long as inflating into them. */
+static void *allocate(size_t size)
+{
+    void *memory;
+    if (!size ||
+        posix_memalign(&memory, size < HUGE_PAGE ? (size_t)getpagesize() : HUGE_PAGE, size))
+        return NULL;
+    if (size >= HUGE_PAGE)
+        madvise(memory, size, MADV_HUGEPAGE);
+    madvise(memory, size, MADV_POPULATE_WRITE);
+    return memory;
+}
+
 GBytes *inflate_section(const struct elf_section *section)
 {
     struct packing packing = packing_of(section);
     if (!packing.type)
         return g_bytes_new_static(section->content.bytes, section->content.size);
-    g_autofree void *out = g_try_malloc(inflate_size(section));
+    g_autofree void *out = allocate(inflate_size(section));
     return out && unpack(packing, out) ? g_bytes_new_take(g_steal_pointer(&out), packing.size)
                                        : NULL;
 }

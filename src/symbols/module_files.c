@@ -7,7 +7,7 @@
 #include "target/cgroup.h"
 
 enum {
-    MEMORY_RESERVE = 16 << 20, // For the target to grow into, and for writing the profile.
+
     LOOKUPS_PER_MEMORY_CHECK = 256,
     PAGE = 4096,
 };
@@ -123,8 +123,7 @@ static bool is_intact(const struct elf_file *file)
 
 static bool has_room_for(const struct module_files *files, uint64_t cost)
 {
-    int64_t room = cgroup_memory_room(CGROUP_OWN);
-    if (cost + MEMORY_RESERVE <= (uint64_t)room)
+    if (cgroup_can_spare(cost))
         return true;
     warning_add("doing without inlined frames and lines for %s: the cgroup's memory limit is near\n"
                 "save the profile as pprof, and name it elsewhere with `sampler report --sysroot`",
@@ -228,7 +227,8 @@ bool module_files_frames(struct module_files *files, uint64_t address, struct so
         (!is_intact(files->debug ? files->debug : files->binary) ||
          (++files->lookups % LOOKUPS_PER_MEMORY_CHECK == 0 && !has_room_for(files, 0))))
         g_clear_pointer(&files->info, debug_info_close);
-    if (files->info)
-        debug_info_frames(files->info, address, frames);
+    const char *fault = files->info ? debug_info_frames(files->info, address, frames) : NULL;
+    if (fault)
+        warning_add("some inlined frames of %s are missing: %s", files->path, fault);
     return false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/warning.h"
 #include "code/jit_table.h"
+#include "symbols/debuginfod.h"
 #include "symbols/function_name.h"
 #include "symbols/jit_name.h"
 #include "symbols/module.h"
@@ -20,6 +21,7 @@ struct naming {
     struct profile *profile;
     GHashTable *earlier_modules;
     struct module **module; // By mapping; NULL until needed.
+    bool *has_gaps;         // By mapping: whether it came with code that has no name.
     GHashTable *jit_lines;  // By the runtime's name, as the profile interned it.
 };
 
@@ -137,7 +139,9 @@ static bool name_from_module(struct naming *naming, uint32_t id,
     struct profile *profile = naming->profile;
     const struct profile_location *location = profile_location_at(profile, id);
     const struct profile_function *function = function_of(profile, location);
-    if (!mapping->image && function && !file_search_was_directed(naming->symbolizer->search))
+    bool is_worth_seeking = !function || file_search_has_folders(naming->symbolizer->search) ||
+                            (naming->has_gaps[location->mapping] && debuginfod_is_usable());
+    if (!mapping->image && !is_worth_seeking)
         return false;
     const struct module_answer *answer =
         module_name(module_of(naming, location->mapping), mapping, location->address);
@@ -207,19 +211,26 @@ static void name_location(struct naming *naming, uint32_t id)
         name_by_offset(naming, id, mapping);
 }
 
-/** The user who names folders expects them to help, and should hear where they did not. */
-static void warn_of_missing_files(const struct naming *naming)
+/** Returns, for each mapping, whether some of its code has no name. The caller g_frees it. */
+static bool *find_gaps(const struct profile *profile)
 {
-    const struct profile *profile = naming->profile;
-    g_autofree bool *warned = g_new0(bool, profile->mappings->len);
+    bool *has_gaps = g_new0(bool, profile->mappings->len + 1);
     for (uint32_t id = 0; id < profile->locations->len; id++) {
         const struct profile_location *location = profile_location_at(profile, id);
-        if (location->kind != LOCATION_NATIVE || location->mapping == PROFILE_NONE ||
-            warned[location->mapping] || !lacks_name(function_of(profile, location)))
-            continue;
-        warned[location->mapping] = true;
-        const struct profile_mapping *mapping = profile_mapping_at(profile, location->mapping);
-        if (mapping->image || !*mapping->path || *mapping->path == '[')
+        if (location->kind == LOCATION_NATIVE && location->mapping != PROFILE_NONE &&
+            !has_gaps[location->mapping])
+            has_gaps[location->mapping] = lacks_name(function_of(profile, location));
+    }
+    return has_gaps;
+}
+
+/** The user who names folders expects them to help, and should hear where they did not. */
+static void warn_of_missing_files(const struct profile *profile)
+{
+    g_autofree bool *has_gaps = find_gaps(profile);
+    for (uint32_t id = 0; id < profile->mappings->len; id++) {
+        const struct profile_mapping *mapping = profile_mapping_at(profile, id);
+        if (!has_gaps[id] || mapping->image || !*mapping->path || *mapping->path == '[')
             continue;
         if (*mapping->build_id)
             warning_add("found no file that names all of %s (build id %s)", mapping->path,
@@ -235,9 +246,10 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile)
     symbolizer->modules = modules_create();
     g_autofree struct module **module = g_new0(struct module *, profile->mappings->len);
     g_autoptr(GHashTable) jit_lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct naming naming = {symbolizer, profile, earlier, module, jit_lines};
+    g_autofree bool *has_gaps = find_gaps(profile);
+    struct naming naming = {symbolizer, profile, earlier, module, has_gaps, jit_lines};
     for (uint32_t id = 0; id < profile->locations->len; id++)
         name_location(&naming, id);
-    if (symbolizer->options.debug_dirs || symbolizer->options.sysroots)
-        warn_of_missing_files(&naming);
+    if (file_search_has_folders(symbolizer->search))
+        warn_of_missing_files(profile);
 }

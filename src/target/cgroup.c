@@ -6,6 +6,11 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+/* Folders, innermost first. In v1, each controller has its own. */
+struct cgroup {
+    char **memory, **cpu;
+};
+
 static bool lists(const char *comma_list, const char *word)
 {
     g_auto(GStrv) words = g_strsplit(comma_list, ",", -1);
@@ -60,7 +65,7 @@ static bool add_folders(GStrvBuilder *folders, const char *mount, const char *pa
     return true;
 }
 
-char **cgroup_folders(const char *groups, const char *mounts, const char *controller)
+static char **find_folders(const char *groups, const char *mounts, const char *controller)
 {
     bool is_v1;
     g_autofree char *path = group_path(groups, controller, &is_v1);
@@ -73,13 +78,30 @@ char **cgroup_folders(const char *groups, const char *mounts, const char *contro
     return g_strv_builder_end(folders);
 }
 
-static char **folders_of(int proc_directory, const char *controller)
+struct cgroup *cgroup_parse(const char *groups, const char *mounts)
+{
+    struct cgroup *group = g_new(struct cgroup, 1);
+    *group = (struct cgroup){find_folders(groups, mounts, "memory"),
+                             find_folders(groups, mounts, "cpu")};
+    return group;
+}
+
+struct cgroup *cgroup_open(int proc_directory)
 {
     g_autofree char *groups = proc_directory == CGROUP_OWN
                                   ? procfs_read(AT_FDCWD, "/proc/self/cgroup", NULL)
                                   : procfs_read(proc_directory, "cgroup", NULL);
     g_autofree char *mounts = procfs_read(AT_FDCWD, "/proc/self/mountinfo", NULL);
-    return cgroup_folders(groups ? groups : "", mounts ? mounts : "", controller);
+    return cgroup_parse(groups ? groups : "", mounts ? mounts : "");
+}
+
+void cgroup_close(struct cgroup *group)
+{
+    if (!group)
+        return;
+    g_strfreev(group->memory);
+    g_strfreev(group->cpu);
+    g_free(group);
 }
 
 static char *read_in(const char *folder, const char *name)
@@ -125,15 +147,20 @@ static int64_t room_in(const char *folder)
     return MAX(limit - MAX(used - cached, 0), 0);
 }
 
-int64_t cgroup_memory_room(int proc_directory)
+int64_t cgroup_memory_room(const struct cgroup *group)
 {
-    g_auto(GStrv) folders = folders_of(proc_directory, "memory");
     int64_t least = INT64_MAX;
-    for (char **folder = folders; *folder; folder++) {
+    for (char **folder = group->memory; *folder; folder++) {
         int64_t room = room_in(*folder);
         least = MIN(least, room);
     }
     return least;
+}
+
+bool cgroup_can_spare(uint64_t bytes)
+{
+    SCOPED(cgroup_guard) struct cgroup *own = cgroup_open(CGROUP_OWN);
+    return bytes + CGROUP_RESERVE <= (uint64_t)cgroup_memory_room(own);
 }
 
 static double quota_in(const char *folder)
@@ -144,11 +171,11 @@ static double quota_in(const char *folder)
     return period ? (double)quota / (double)period : 0;
 }
 
-bool cgroup_read_throttling(int proc_directory, struct cgroup_throttling *throttling)
+bool cgroup_read_throttling(const struct cgroup *group, struct cgroup_throttling *throttling)
 {
-    g_auto(GStrv) folders = folders_of(proc_directory, "cpu");
+
     *throttling = (struct cgroup_throttling){0};
-    for (char **folder = folders; *folder; folder++) {
+    for (char **folder = group->cpu; *folder; folder++) {
         double cpus = quota_in(*folder);
         if (cpus <= 0 || (throttling->cpus > 0 && cpus >= throttling->cpus))
             continue;
