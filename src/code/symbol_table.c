@@ -104,23 +104,25 @@ static size_t count_up_to(const struct symbol_table *table, uint64_t address)
     return low;
 }
 
-/** Lower is better. Old spellings that glibc keeps for old programs count as hidden ones. */
+/**
+ * Lower is better. An IFUNC comes before its resolver, since a stub is named after it. Spellings
+ * that glibc keeps for old programs count as hidden ones.
+ */
 static uint64_t obscurity(const struct entry *entry)
 {
     static const char *const outdated[] = {"cfree", "bcmp", "index", "rindex", "llseek", NULL};
     size_t length = strcspn(entry->name, "@");
     g_autofree char *bare = g_strndup(entry->name, length);
     uint64_t underscores = g_strv_contains(outdated, bare) ? 3 : MIN(strspn(bare, "_"), 3);
-    return (uint64_t)entry->size_is_guess << 44 | underscores << 42 |
-           (uint64_t)entry->is_local << 41 | length << 1 | !entry->is_exported;
+    return (uint64_t)!entry->is_ifunc << 44 | underscores << 42 | (uint64_t)entry->is_local << 41 |
+           length << 1 | !entry->is_exported;
 }
 
 static bool is_better(const struct entry *entry, const struct entry *best)
 {
     if (!best)
         return true;
-    if (entry->start != best->start) // A function outranks the labels inside it.
-        return best->size_is_guess && !entry->size_is_guess;
+
     uint64_t a = obscurity(entry), b = obscurity(best);
     return a != b ? a < b : strcmp(entry->name, best->name) < 0;
 }
@@ -139,25 +141,23 @@ static bool describe(const struct symbol_table *table, const struct entry *entry
 bool symbol_table_at(const struct symbol_table *table, uint64_t address, struct symbol *symbol)
 {
     size_t index = count_up_to(table, address);
-    const struct entry *best = NULL;
-    // An unsized symbol ends where any other starts, and yields to an alias that knows its size.
-    bool may_guess = true;
-    for (unsigned depth = 0; index > 0 && depth < MAX_NESTED; depth++) {
+    uint64_t nearest = index ? entry_at(table, index - 1)->start : 0;
+    const struct entry *sized = NULL, *unsized = NULL;
+    bool nearest_is_inside = false; // A label inside a function ends with that function.
+    for (unsigned depth = 0; index > 0 && depth < MAX_NESTED && !sized; depth++) {
         uint64_t start = entry_at(table, index - 1)->start;
         for (; index > 0 && entry_at(table, index - 1)->start == start; index--) {
             const struct entry *entry = entry_at(table, index - 1);
-            may_guess &= entry->size_is_guess;
-            if (address - start < entry->size && (may_guess || !entry->size_is_guess) &&
-                is_better(entry, best))
-                best = entry;
+            const struct entry **best = entry->size_is_guess ? &unsized : &sized;
+            nearest_is_inside |= !entry->size_is_guess && nearest - start < entry->size;
+            if (address - start < entry->size && (start == nearest || !entry->size_is_guess) &&
+                is_better(entry, *best))
+                *best = entry;
         }
-        if (best && best->size_is_guess && depth == 0 && !may_guess)
-            best = NULL;
-        if (best && !best->size_is_guess)
-            break;
-        may_guess = false;
     }
-    return best && describe(table, best, symbol);
+    if (sized)
+        return describe(table, sized, symbol);
+    return unsized && !nearest_is_inside && describe(table, unsized, symbol);
 }
 
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol)

@@ -1,19 +1,9 @@
-#include "unit.h"
+#include "read_target.h"
 
 #include "../name_all_code.h"
 #include "base/warning.h"
 #include "code/elf_view.h"
 #include "code/file_view.h"
-
-static GBytes *read_target(const char *name)
-{
-    const char *folder = g_getenv("SAMPLER_TARGETS");
-    g_autofree char *path = g_build_filename(folder ? folder : "build/targets", name, NULL);
-    char *bytes;
-    size_t size;
-    assert_true(g_file_get_contents(path, &bytes, &size, NULL));
-    return g_bytes_new_take(bytes, size);
-}
 
 /** Names a copy of `file` in which some bytes of `part` are random. NULL if it is no longer ELF. */
 static struct profile *name_damaged(struct span file, struct span part, unsigned damage,

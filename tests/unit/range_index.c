@@ -56,15 +56,17 @@ TEST(reusing_addresses_does_not_grow_it)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct range_index *index = range_index_create();
     uint64_t record = 0;
-    for (int64_t round = 0; round < 2000; round++) {
+    size_t peak[2] = {0};
+    for (int64_t round = 0; round < 5000; round++) {
         struct code_range batch[100];
         for (size_t each = 0; each < G_N_ELEMENTS(batch); each++)
             batch[each] =
                 (struct code_range){64 * (uint64_t)g_rand_int_range(random, 0, 500), record++,
                                     round, (uint32_t)g_rand_int_range(random, 1, 400)};
         range_index_add(index, batch, G_N_ELEMENTS(batch), round - 5);
-        assert_in_range(range_index_size(index), 1, 5000);
+        peak[round >= 500] = MAX(peak[round >= 500], range_index_size(index));
     }
+    assert_in_range(peak[1], 1, peak[0] * 5 / 4);
     range_index_destroy(index);
 }
 
