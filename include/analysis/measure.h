@@ -44,7 +44,7 @@ double measure_variance(struct measure measure, const struct profile_sample *sam
 /** The samples that were really taken. A heap profile does not say, and gives an estimate. */
 int64_t measure_samples(struct measure measure);
 
-/** Such as `9.87 s of cpu in 977 samples, over 10.0 s`, to g_free. Any bytes. */
+/** Such as `9.87 s of CPU time in 977 samples, over 10.0 s`, to g_free. Any bytes. */
 char *measure_describe(struct measure measure);
 
 /** `CPU`, `wall`, `heap`, `folded`, or the name of its value. */

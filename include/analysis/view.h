@@ -20,6 +20,9 @@ struct view_options {
     bool pool_offsets; // Unnamed code is one frame for each file, unless all have one build of it.
 };
 
+/** What stands for the offset in the name of a pooled frame. */
+#define POOLED_OFFSET "+0x*"
+
 enum frame_kind {
     FRAME_KIND_NATIVE,
     FRAME_KIND_JIT,

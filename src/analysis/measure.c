@@ -116,9 +116,11 @@ char *measure_describe(struct measure measure)
     enum measure_unit unit = measure_unit(measure);
     GString *text = g_string_new(measure_text(measure, profile_total(profile, measure.value)).text);
     bool has_unit = unit == MEASURE_NANOSECONDS || unit == MEASURE_BYTES;
-    g_string_append_printf(text, " %s%s", has_unit ? "of " : "", measure_name(measure));
     if (is_timed(profile) && measure.value == VALUE_TIME)
-        g_string_append_printf(text, " time in %" PRId64 " samples", measure_samples(measure));
+        g_string_append_printf(text, " of %s time in %" PRId64 " samples",
+                               measure_kind_name(profile), measure_samples(measure));
+    else
+        g_string_append_printf(text, " %s%s", has_unit ? "of " : "", measure_name(measure));
     if (profile->duration > 0)
         g_string_append_printf(text, ", %s %s", profile->kind == PROFILE_HEAP ? "after" : "over",
                                quantity_time(profile->duration).text);

@@ -136,7 +136,7 @@ struct finding *rule_max_total(const struct view *view, int64_t most, const char
     int64_t total = view->total[0].amount;
     struct finding *finding =
         finding_create(pass_if(total <= most), g_strconcat("--max-total ", text, NULL),
-                       "the total of %s is %s, and the limit %s", measure_name(measure),
+                       "%s: %s in total, against a limit of %s", measure_name(measure),
                        measure_text(measure, total).text, measure_text(measure, most).text);
     if (total > most)
         finding_blame_stacks(finding, view, NULL);

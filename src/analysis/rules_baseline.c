@@ -1,5 +1,6 @@
 #include "analysis/compare.h"
 #include "analysis/finding.h"
+#include "base/warning.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -113,12 +114,29 @@ static struct finding *blame_growth(const struct view *view, GArray *grown, char
     return finding;
 }
 
+static void warn_of_pooled_code(const struct view *view, double points)
+{
+    int64_t pooled = 0;
+    for (uint32_t i = 0; i < view->rows->len; i++) {
+        const struct view_row *row = view_row_at(view, i);
+        if (g_str_has_suffix(view_frame_at(view, row->frame[row->depth - 1])->name, POOLED_OFFSET))
+            pooled += row->cell[COLUMN_AFTER].amount;
+    }
+    double share = view_percent(view, COLUMN_AFTER, pooled);
+    if (share > points)
+        warning_add(
+            "%.0f%% is in code without names, which --max-growth compares only file by file\n"
+            "--debug-dir names it from the debug files of both builds",
+            share);
+}
+
 struct finding *rule_max_growth(const struct view *view, double points)
 {
     char *rule = g_strdup_printf("--max-growth %g", points);
     if (view->total[COLUMN_BEFORE].amount <= 0)
         return finding_create(VERDICT_UNSURE, rule,
                               "too few samples to tell: the baseline is empty");
+    warn_of_pooled_code(view, points);
     SCOPED(survey_clear) struct survey survey = survey_growth(view, points);
     if (survey.grown->len > 0)
         return blame_growth(view, survey.grown, rule);

@@ -81,7 +81,8 @@ static uint32_t show_line(struct builder *builder, const struct profile_location
     g_autoptr(GString) name = g_string_new(function->name);
     if (options->pool_offsets && frame.kind == FRAME_KIND_UNNAMED &&
         !all_have_build(builder->view, mapping->build_id))
-        g_string_append(g_string_truncate(name, frame_name_module_length(name->str)), "+0x*");
+        g_string_append(g_string_truncate(name, frame_name_module_length(name->str)),
+                        POOLED_OFFSET);
     if (options->lines && *function->file) {
         g_string_append_printf(name, " %s", base_name(function->file));
         if (line.line)

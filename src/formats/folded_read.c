@@ -18,12 +18,17 @@ struct slice {
     const char *start, *end;
 };
 
+struct level {
+    struct slice text;
+    uint32_t location;
+};
+
 struct reader {
     const char *name;
     struct error *err;
     struct profile *profile;
     struct table *frames; // From a frame's text to its location.
-    GArray *stack;
+    GArray *levels;       // The stack last read, root first.
     uint32_t labels;
     size_t line_number, stack_lines, two_count_lines;
     int64_t count_size;
@@ -109,20 +114,31 @@ static uint32_t location_of(struct reader *reader, struct slice frame)
     return *location;
 }
 
+/** Most files are sorted, so the line before usually has this frame at this level too. */
+static void read_frame(struct reader *reader, uint32_t level, struct slice text)
+{
+    if (level == reader->levels->len)
+        g_array_set_size(reader->levels, 2 * level + 1);
+    struct level *frame = &g_array_index(reader->levels, struct level, level);
+    if (length_of(frame->text) != length_of(text) ||
+        memcmp(frame->text.start, text.start, length_of(text)) != 0)
+        *frame = (struct level){text, location_of(reader, text)};
+}
+
 static uint32_t read_stack(struct reader *reader, struct slice text)
 {
     uint32_t depth = 0;
-    while (text.end > text.start) {
-        const char *separator = memrchr(text.start, ';', length_of(text));
-        struct slice frame = trim((struct slice){separator ? separator + 1 : text.start, text.end});
-        text.end = separator ? separator : text.start;
-        if (length_of(frame) == 0)
-            continue;
-        if (depth == reader->stack->len)
-            g_array_set_size(reader->stack, 2 * depth + 1);
-        g_array_index(reader->stack, uint32_t, depth++) = location_of(reader, frame);
+    while (text.start < text.end) {
+        const char *separator = memchr(text.start, ';', length_of(text));
+        struct slice frame = trim((struct slice){text.start, separator ? separator : text.end});
+        text.start = separator ? separator + 1 : text.end;
+        if (length_of(frame) > 0)
+            read_frame(reader, depth++, frame);
     }
-    return profile_add_stack(reader->profile, (uint32_t *)reader->stack->data, depth);
+    g_autofree uint32_t *locations = g_new(uint32_t, depth);
+    for (uint32_t i = 0; i < depth; i++)
+        locations[i] = g_array_index(reader->levels, struct level, depth - 1 - i).location;
+    return profile_add_stack(reader->profile, locations, depth);
 }
 
 static bool scale_count(struct reader *reader, long double count, int64_t *value)
@@ -188,9 +204,9 @@ struct profile *folded_read(GBytes *content, const char *name, struct error *err
     g_autoptr(GBytes) owned = content;
     SCOPED(profile_guard) struct profile *profile = profile_create(PROFILE_OTHER);
     SCOPED(table_guard) struct table *frames = table_create();
-    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(GArray) levels = g_array_new(false, true, sizeof(struct level));
     struct reader reader = {
-        name, err, profile, frames, stack, profile_add_labels(profile, NULL, 0), .count_size = 1};
+        name, err, profile, frames, levels, profile_add_labels(profile, NULL, 0), .count_size = 1};
     size_t size;
     const char *text = g_bytes_get_data(owned, &size);
     if (size > 0 && !read_lines(&reader, (struct slice){text, text + size}))

@@ -196,7 +196,7 @@ class Flame {
   #drawLabel(node, x, y, width, room) {
     const { context } = this, name = this.look.nameOf(node);
     context.fillStyle = this.textColor;
-    context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 5, y, width - 8);
+    context.fillText(shorten(name, room), x + 5, y, width - 8);
     const note = name.length + 8 < room ? this.look.noteOf(node) : "";
     if (note && name.length + note.length + 2 < room) {
       context.globalAlpha *= 0.65;

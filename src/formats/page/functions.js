@@ -25,7 +25,7 @@ class FunctionTable {
     const { index, sign } = this.order, { keyOf } = this.columns[index];
     const keys = [];
     for (const id of this.ids) keys[id] = keyOf(id);
-    this.ids.sort((a, b) => keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : a - b);
+    this.ids.sort((a, b) => keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0);
     this.section.querySelector("thead tr").replaceChildren(...this.columns.map((_, at) => this.#heading(at)));
     this.#fill(ROWS_AT_A_TIME);
   }

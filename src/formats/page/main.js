@@ -109,7 +109,8 @@ function tableColumns() {
 
 function showTable() {
   const isListed = id => tallies.some(tally => tally?.total[id] > 0) && (!search || search.matches[id]);
-  table.show(tableColumns(), [...functions.keys()].filter(isListed), state.focus);
+  const { total } = tallies[state.column];
+  table.show(tableColumns(), [...functions.keys()].filter(isListed).sort((a, b) => total[b] - total[a]), state.focus);
 }
 
 function showLegend() {

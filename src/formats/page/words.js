@@ -31,6 +31,15 @@ function percentText(part, whole) {
 
 const baseName = path => path.slice(path.lastIndexOf("/") + 1);
 
+/** Cuts a name to `room` characters. Its package or class goes first: neighbours share those. */
+function shorten(name, room) {
+  if (name.length <= room) return name;
+  const own = /^.*(?:\.|::)(?=[^.:+]+$)/.exec(name.split(/[ <[]/, 1)[0])?.[0].length ?? 0;
+  if (own === 0) return `${name.slice(0, room - 1)}…`;
+  if (name.length - own < room) return `…${name.slice(1 - room)}`;
+  return `…${name.slice(own, own + room - 2)}…`;
+}
+
 // In the order of enum frame_kind. A colour is hue, saturation and lightness, for light and dark.
 const KINDS = [
   { name: "native", light: [28, 92, 73], dark: [22, 62, 37], spread: 26 },
