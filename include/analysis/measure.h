@@ -23,6 +23,8 @@ MUST_CHECK bool measure_find(const struct profile *profile, const char *name,
 /** Such as `cpu` or `inuse_space`. */
 const char *measure_name(struct measure measure);
 
+int64_t measure_total(struct measure measure);
+
 enum measure_unit {
     MEASURE_COUNT,
     MEASURE_MILLIONTHS,

@@ -38,6 +38,11 @@ struct finding *rule_max_share(const struct view *view, const struct patterns *p
 /** `most` is in the view's unit, and `text` is how the user gave it. */
 struct finding *rule_max_total(const struct view *view, int64_t most, const char *text);
 
-/* These take a view from `compare_view`, with the baseline before. */
+/**
+ * The view that the next two take. How much time no sample placed varies with the machine's load,
+ * so it is taken to be spread like the rest.
+ */
+struct view *rule_baseline_view(struct view_options options, struct measure baseline,
+                                struct measure measure);
 struct finding *rule_total_change(const struct view *view);
 struct finding *rule_max_growth(const struct view *view, double points);

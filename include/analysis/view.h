@@ -16,6 +16,7 @@ struct view_options {
     bool folded;                           // Spell names so that a folded line can hold them.
     bool by_kind;   // A function is one frame where it was inlined, and another where it was not.
     bool by_thread; // Threads of different names have their own rows.
+    bool no_unsampled; // Leave out the time that no sample placed.
     bool no_processes; // No root frame for the process, even if the profile spans several.
     bool pool_offsets; // Unnamed code is one frame for each file, unless all have one build of it.
 };

@@ -34,7 +34,7 @@ bool budget_resolve(const char *text, struct measure measure, struct measure bas
 {
     double number;
     if (parse_percent(text, &number)) {
-        *limit = bounded((double)profile_total(baseline.profile, baseline.value) * number / 100);
+        *limit = bounded((double)measure_total(baseline) * number / 100);
         return compare_check(baseline, measure, COMPARE_AMOUNTS, err);
     }
     enum measure_unit unit = measure_unit(measure);

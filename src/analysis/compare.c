@@ -162,11 +162,11 @@ const char *compare_verdict(const struct function_change *change)
 char *compare_describe_totals(const struct view *view)
 {
     struct measure before = view->column[COLUMN_BEFORE], after = view->column[COLUMN_AFTER];
-    int64_t was = view->total[COLUMN_BEFORE].amount, is = view->total[COLUMN_AFTER].amount;
+    int64_t was = measure_total(before), is = measure_total(after);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "total %s before, %s after", measure_text(before, was).text,
                     measure_text(after, is).text);
     if (was > 0 && measure_unit(before) == measure_unit(after))
-        g_string_append_printf(text, " (%+.1f%%)", view_percent(view, COLUMN_BEFORE, is - was));
+        g_string_append_printf(text, " (%+.1f%%)", 100 * (double)(is - was) / (double)was);
     return g_string_free(text, false);
 }

@@ -27,6 +27,11 @@ const char *measure_name(struct measure measure)
     return measure.profile->value_type[measure.value].name;
 }
 
+int64_t measure_total(struct measure measure)
+{
+    return profile_total(measure.profile, measure.value);
+}
+
 enum measure_unit measure_unit(struct measure measure)
 {
     const char *unit = measure.profile->value_type[measure.value].unit;
@@ -114,7 +119,7 @@ char *measure_describe(struct measure measure)
 {
     const struct profile *profile = measure.profile;
     enum measure_unit unit = measure_unit(measure);
-    GString *text = g_string_new(measure_text(measure, profile_total(profile, measure.value)).text);
+    GString *text = g_string_new(measure_text(measure, measure_total(measure)).text);
     bool has_unit = unit == MEASURE_NANOSECONDS || unit == MEASURE_BYTES;
     if (is_timed(profile) && measure.value == VALUE_TIME)
         g_string_append_printf(text, " of %s time in %" PRId64 " samples",

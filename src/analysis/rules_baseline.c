@@ -19,30 +19,68 @@ static const double AMOUNT_THRESHOLD = 2.33;
 static const double USUAL_THRESHOLD = 3;
 static const double FINEST_LIMIT = 0.5;
 
+struct view *rule_baseline_view(struct view_options options, struct measure baseline,
+                                struct measure measure)
+{
+    options.no_unsampled = true;
+    return compare_view(options, baseline, measure);
+}
+
 struct finding *rule_total_change(const struct view *view)
 {
     g_autofree char *totals = compare_describe_totals(view);
     return finding_create(VERDICT_NOTE, g_strdup("--baseline"), "%s", totals);
 }
 
-/** These measure the profiler and the machine's load, not the program. */
-static bool is_gap(const char *name)
+static bool is_pooled(const struct view *view, uint32_t frame)
 {
-    return strcmp(name, FRAME_TRUNCATED) == 0 || strcmp(name, FRAME_UNSAMPLED) == 0;
+    return g_str_has_suffix(view_frame_at(view, frame)->name, POOLED_OFFSET);
+}
+
+static const struct function_change *change_at(const GArray *functions, uint32_t frame)
+{
+    return &g_array_index(functions, struct function_change, frame);
+}
+
+/**
+ * Marks the frames that may grow, to g_free: those that are no function, and those that bear the
+ * name of a file or a program, when one such name has taken the place of another.
+ */
+static bool *find_excused(const struct view *view, const GArray *functions)
+{
+    g_autofree bool *names_file = g_new0(bool, functions->len);
+    for (uint32_t i = 0; i < view->rows->len; i++) {
+        uint32_t root = view_row_at(view, i)->frame[0]; // In folded stacks, perhaps a process.
+        names_file[root] = change_at(functions, root)->after.self.amount == 0 &&
+                           change_at(functions, root)->before.self.amount == 0;
+    }
+    bool one_is_gone = false;
+    for (uint32_t id = 0; id < functions->len; id++) {
+        names_file[id] |= is_pooled(view, id);
+        one_is_gone |= names_file[id] && change_at(functions, id)->after.total.amount == 0;
+    }
+    bool *excused = g_new(bool, functions->len);
+    for (uint32_t id = 0; id < functions->len; id++) {
+        const struct view_frame *frame = view_frame_at(view, id);
+        excused[id] =
+            frame->kind == FRAME_KIND_GROUP || strcmp(frame->name, FRAME_TRUNCATED) == 0 ||
+            (one_is_gone && names_file[id] && change_at(functions, id)->before.total.amount == 0);
+    }
+    return excused;
 }
 
 /** The growth of the amount, in points of the baseline's total. */
-static struct change amount_growth(const struct view *view, const struct function_change *function)
+static struct change amount_growth(const struct view *view, const struct function_change *function,
+                                   double total_ratio)
 {
-    struct change growth =
-        compare_cells(view, COMPARE_AMOUNTS, function->before.total, function->after.total);
-    double was = (double)view->total[COLUMN_BEFORE].amount;
-    double is = (double)view->total[COLUMN_AFTER].amount;
+    double size = view_percent(view, COLUMN_AFTER, function->after.total.amount) * total_ratio -
+                  view_percent(view, COLUMN_BEFORE, function->before.total.amount);
     // Time totals are read from a clock, so only their split is uncertain.
-    double deviation = view->column[COLUMN_AFTER].profile->kind == PROFILE_HEAP
-                           ? 100 * growth.deviation / was
-                           : function->total.deviation * sqrt(fabs(is / was));
-    return (struct change){100 * growth.size / was, deviation};
+    if (view->column[COLUMN_AFTER].profile->kind != PROFILE_HEAP)
+        return (struct change){size, function->total.deviation * sqrt(fabs(total_ratio))};
+    struct change bytes =
+        compare_cells(view, COMPARE_AMOUNTS, function->before.total, function->after.total);
+    return (struct change){size, 100 * bytes.deviation / (double)view->total[COLUMN_BEFORE].amount};
 }
 
 static bool exceeds(struct change change, double points, double threshold)
@@ -67,18 +105,20 @@ static struct survey survey_growth(const struct view *view, double points)
     g_autoptr(GArray) functions = compare_functions(view, COMPARE_SHARES);
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(struct change));
     for (uint32_t frame = 0; frame < functions->len; frame++)
-        g_array_append_val(changes, g_array_index(functions, struct function_change, frame).total);
+        g_array_append_vals(changes, &change_at(functions, frame)->total, 1);
     struct survey survey = {g_array_new(false, false, sizeof(struct function_change)),
                             compare_threshold(changes, points, FALSE_ALARM_RISK)};
+    g_autofree bool *excused = find_excused(view, functions);
+    double total_ratio = (double)measure_total(view->column[COLUMN_AFTER]) /
+                         fmax((double)measure_total(view->column[COLUMN_BEFORE]), 1);
     for (uint32_t frame = 0; frame < functions->len; frame++) {
-        const struct function_change *function =
-            &g_array_index(functions, struct function_change, frame);
-        if (is_gap(view_frame_at(view, frame)->name))
+        const struct function_change *function = change_at(functions, frame);
+        if (excused[frame])
             continue;
         survey.largest_growth = fmax(survey.largest_growth, function->total.size);
         if (!exceeds(function->total, points, survey.threshold))
             continue;
-        if (exceeds(amount_growth(view, function), points, AMOUNT_THRESHOLD))
+        if (exceeds(amount_growth(view, function, total_ratio), points, AMOUNT_THRESHOLD))
             g_array_append_vals(survey.grown, function, 1);
         else
             survey.share_only++;
@@ -119,7 +159,7 @@ static void warn_of_pooled_code(const struct view *view, double points)
     int64_t pooled = 0;
     for (uint32_t i = 0; i < view->rows->len; i++) {
         const struct view_row *row = view_row_at(view, i);
-        if (g_str_has_suffix(view_frame_at(view, row->frame[row->depth - 1])->name, POOLED_OFFSET))
+        if (is_pooled(view, row->frame[row->depth - 1]))
             pooled += row->cell[COLUMN_AFTER].amount;
     }
     double share = view_percent(view, COLUMN_AFTER, pooled);
@@ -136,6 +176,10 @@ struct finding *rule_max_growth(const struct view *view, double points)
     if (view->total[COLUMN_BEFORE].amount <= 0)
         return finding_create(VERDICT_UNSURE, rule,
                               "too few samples to tell: the baseline is empty");
+    if (view->total[COLUMN_AFTER].amount <= 0 &&
+        view->column[COLUMN_AFTER].profile->kind != PROFILE_HEAP)
+        return finding_create(VERDICT_UNSURE, rule,
+                              "too few samples to tell: the profile is empty");
     warn_of_pooled_code(view, points);
     SCOPED(survey_clear) struct survey survey = survey_growth(view, points);
     if (survey.grown->len > 0)

@@ -206,6 +206,15 @@ static struct view_row *row_of(struct builder *builder, const struct profile_sam
     return row;
 }
 
+static bool is_unsampled(const struct profile *profile, const struct profile_sample *sample)
+{
+    const struct profile_stack *stack = profile_stack_at(profile, sample->stack);
+    const struct profile_location *leaf =
+        stack->depth ? profile_location_at(profile, stack->location[0]) : NULL;
+    return leaf && leaf->line_count == 1 &&
+           strcmp(profile_function_at(profile, leaf->line->function)->name, FRAME_UNSAMPLED) == 0;
+}
+
 /** Fills the columns from `first` to `end`, which are of one profile. */
 static void add_columns(struct view *view, const struct view_options *options, unsigned first,
                         unsigned end)
@@ -219,6 +228,8 @@ static void add_columns(struct view *view, const struct view_options *options, u
 
     for (uint32_t id = 0; id < profile->samples->len; id++) {
         const struct profile_sample *sample = profile_sample_at(profile, id);
+        if (options->no_unsampled && is_unsampled(profile, sample))
+            continue;
         struct view_row *row = NULL;
         for (unsigned column = first; column < end; column++) {
             struct view_cell cell = {sample->value[view->column[column].value]};

@@ -185,7 +185,7 @@ static bool apply_rules(const struct arguments *arguments, GPtrArray *findings, 
     SCOPED(view_guard) struct view *view = view_create(&shown, &measure, 1);
     SCOPED(view_guard)
     struct view *both =
-        baseline.profile ? compare_view(shown, baseline.selection.measure, measure) : NULL;
+        baseline.profile ? rule_baseline_view(shown, baseline.selection.measure, measure) : NULL;
 
     g_ptr_array_add(findings, rule_not_empty(view));
     if (both)

@@ -114,26 +114,22 @@ static uint32_t location_of(struct reader *reader, struct slice frame)
     return *location;
 }
 
-/** Most files are sorted, so the line before usually has this frame at this level too. */
-static void read_frame(struct reader *reader, uint32_t level, struct slice text)
-{
-    if (level == reader->levels->len)
-        g_array_set_size(reader->levels, 2 * level + 1);
-    struct level *frame = &g_array_index(reader->levels, struct level, level);
-    if (length_of(frame->text) != length_of(text) ||
-        memcmp(frame->text.start, text.start, length_of(text)) != 0)
-        *frame = (struct level){text, location_of(reader, text)};
-}
-
 static uint32_t read_stack(struct reader *reader, struct slice text)
 {
     uint32_t depth = 0;
-    while (text.start < text.end) {
+    // Most files are sorted, so a line begins with the frames of the line before.
+    for (bool repeats = true; text.start < text.end;) {
         const char *separator = memchr(text.start, ';', length_of(text));
         struct slice frame = trim((struct slice){text.start, separator ? separator : text.end});
         text.start = separator ? separator + 1 : text.end;
-        if (length_of(frame) > 0)
-            read_frame(reader, depth++, frame);
+        if (length_of(frame) == 0)
+            continue;
+        if (depth == reader->levels->len)
+            g_array_set_size(reader->levels, 2 * depth + 1);
+        struct level *level = &g_array_index(reader->levels, struct level, depth++);
+        repeats = repeats && length_of(level->text) == length_of(frame) &&
+                  memcmp(level->text.start, frame.start, length_of(frame)) == 0;
+        *level = (struct level){frame, repeats ? level->location : location_of(reader, frame)};
     }
     g_autofree uint32_t *locations = g_new(uint32_t, depth);
     for (uint32_t i = 0; i < depth; i++)
