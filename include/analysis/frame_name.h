@@ -4,6 +4,8 @@
 
 /* How frames are spelled. Each function that returns a name returns one to g_free. */
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /** `bytes` as a frame's name: printable and not empty, and if `folded`, fit for a folded line. */
 char *frame_name_clean(const char *bytes, bool folded);
 

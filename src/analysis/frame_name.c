@@ -26,10 +26,11 @@ char *frame_name_as_leaf(const char *name)
     return leaf;
 }
 
-// Read back, the line would be a comment.
+// Read back, the line would be a comment, or lose its first character.
 char *frame_name_as_root(const char *name)
 {
-    return *name == '#' ? g_strconcat("_", name, NULL) : NULL;
+    return *name == '#' || g_str_has_prefix(name, BYTE_ORDER_MARK) ? g_strconcat("_", name, NULL)
+                                                                   : NULL;
 }
 
 size_t frame_name_module_length(const char *name)

@@ -1,3 +1,4 @@
+#include "analysis/frame_name.h"
 #include "analysis/measure.h"
 #include "formats/read.h"
 #include "profile/table.h"
@@ -5,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LINE_FORM                                                                                  \
     "a line of folded stacks is frames joined by ';', a space and a count: main;parse 42"
 
