@@ -48,6 +48,13 @@ assert_refused() {
     assert_turns_are_told_apart 99
 }
 
+@test "records that the runtime has not yet flushed count too, as Node leaves them" {
+    start_jit buffered
+    record -d 1
+    assert_equal "$(stat -c %s "jit-$target_pid.dump")" 40
+    assert_turns_are_told_apart 99
+}
+
 @test "a reused address has the name that a perf map gave it at the time" {
     start_jit map
     record -d 1

@@ -2,6 +2,7 @@
 
 #include "code/jit_format.h"
 #include "code/range_index.h"
+#include "target/maps.h"
 
 /**
  * Follows one perf map or jitdump as it grows or is rewritten. Names stay in the file until they
@@ -21,6 +22,11 @@ enum jit_change {
  */
 struct jit_file *jit_file_open(int fd, const char *path, const struct jit_format *format,
                                int64_t process_start);
+
+/** From now on, also reads what `process` has written to it but not flushed, if that can be seen.
+ */
+void jit_file_follow_writer(struct jit_file *file, struct process *process,
+                            const struct maps *maps);
 
 /** Accepts NULL. */
 void jit_file_close(struct jit_file *file);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "code/unflushed.h"
 #include "target/cgroup.h"
 
 #include <glib.h>
@@ -33,6 +34,10 @@ struct jit_file {
     uint64_t size;
     int64_t modified; // On the real-time clock.
     uint8_t tail[TAIL_SIZE];
+
+    struct unflushed *writer; // May be NULL, like `pending`.
+    GBytes *pending;          // What the file will have at `pending_at`.
+    uint64_t pending_at;
 };
 
 /** One pass over new bytes, which were written between two times. */
@@ -97,15 +102,37 @@ struct jit_file *jit_file_open(int fd, const char *path, const struct jit_format
     return file;
 }
 
+void jit_file_follow_writer(struct jit_file *file, struct process *process, const struct maps *maps)
+{
+    file->writer = unflushed_find(process, maps, file->fd);
+}
+
 void jit_file_close(struct jit_file *file)
 {
     if (!file)
         return;
+    unflushed_destroy(file->writer);
+    g_bytes_unref(file->pending);
     close(file->fd);
     range_index_destroy(file->index);
     g_hash_table_unref(file->moves);
     g_free(file->path);
     g_free(file);
+}
+
+/** Reads the file as it will be once its writer flushes. */
+static struct span read_at(const struct jit_file *file, uint8_t *buffer, size_t size,
+                           uint64_t offset)
+{
+    ssize_t got = pread(file->fd, buffer, size, (off_t)offset);
+    struct span bytes = {buffer, got > 0 ? (size_t)got : 0}, pending = {0};
+    if (file->pending)
+        pending.bytes = g_bytes_get_data(file->pending, &pending.size);
+    pending = span_from(pending, offset + bytes.size - file->pending_at);
+    size_t more = MIN(pending.size, size - bytes.size);
+    span_read(pending, 0, buffer + bytes.size, more);
+    bytes.size += more;
+    return bytes;
 }
 
 static void abandon(struct jit_file *file, const char *why)
@@ -188,23 +215,22 @@ static bool parse_chunk(struct jit_file *file, struct reading *reading, struct s
     return file->next > base && !file->is_abandoned;
 }
 
-static void read_new_records(struct jit_file *file, int64_t last_look)
+static void read_up_to(struct jit_file *file, uint64_t end, int64_t last_look)
 {
-    if (file->size - file->next > MAX_UPDATE_BYTES) {
+    if (file->is_abandoned || file->next >= end)
+        return;
+    if (end - file->next > MAX_UPDATE_BYTES) {
         abandon(file, "has more than 4 GiB to read");
         return;
     }
     g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct code_range));
     int64_t now = clock_now(), written = MIN(to_monotonic(file->modified), now);
     last_look = MAX(last_look, file->process_start);
-    struct reading reading = {file->next, file->size, MIN(last_look, written),
-                              written,    now,        ranges};
-    g_autofree uint8_t *buffer = g_malloc(MIN(file->size - file->next, READ_SIZE));
-    ssize_t got;
-    do
-        got = pread(file->fd, buffer, MIN(file->size - file->next, READ_SIZE), (off_t)file->next);
-    while (got > 0 && parse_chunk(file, &reading, (struct span){buffer, (size_t)got}) &&
-           file->next < file->size);
+    struct reading reading = {file->next, end, MIN(last_look, written), written, now, ranges};
+    g_autofree uint8_t *buffer = g_malloc(MIN(end - file->next, READ_SIZE));
+    for (bool has_more = true; has_more && file->next < end;)
+        has_more = parse_chunk(file, &reading,
+                               read_at(file, buffer, MIN(end - file->next, READ_SIZE), file->next));
     flush(file, &reading);
 }
 
@@ -216,7 +242,7 @@ static bool was_rewritten(const struct jit_file *file, const struct stat *status
     return (uint64_t)status->st_size <= file->size || memcmp(tail, file->tail, TAIL_SIZE) != 0;
 }
 
-enum jit_change jit_file_update(struct jit_file *file, int64_t last_look)
+static enum jit_change read_written(struct jit_file *file, int64_t last_look)
 {
     struct stat status;
     if (fstat(file->fd, &status) != 0 ||
@@ -227,14 +253,27 @@ enum jit_change jit_file_update(struct jit_file *file, int64_t last_look)
         range_index_destroy(file->index);
         file->index = range_index_create();
         g_hash_table_remove_all(file->moves);
+        g_clear_pointer(&file->pending, g_bytes_unref);
         file->next = 0;
         file->is_abandoned = false;
         last_look = NEVER; // A snapshot has no history.
     }
     remember(file, &status);
-    if (!file->is_abandoned && file->next < file->size)
-        read_new_records(file, last_look);
+    read_up_to(file, file->size, last_look);
     return change;
+}
+
+enum jit_change jit_file_update(struct jit_file *file, int64_t last_look)
+{
+    enum jit_change change = read_written(file, last_look);
+    GBytes *pending = file->writer ? unflushed_read(file->writer, file->size) : NULL;
+    if (!pending)
+        return change;
+    g_bytes_unref(file->pending);
+    file->pending = pending;
+    file->pending_at = file->size;
+    read_up_to(file, file->size + g_bytes_get_size(pending), last_look);
+    return MAX(change, JIT_GREW);
 }
 
 bool jit_file_at(const struct jit_file *file, uint64_t address, int64_t time,
@@ -247,8 +286,7 @@ char *jit_file_name(const struct jit_file *file, const struct code_range *range)
 {
     uint64_t offset = naming_record(file, range);
     uint8_t head[JIT_MAX_HEAD + 1];
-    ssize_t got = pread(file->fd, head, JIT_MAX_HEAD, (off_t)offset);
-    struct span bytes = {head, (size_t)MAX(got, 0)};
+    struct span bytes = read_at(file, head, JIT_MAX_HEAD, offset);
     if (bytes.size == JIT_MAX_HEAD && !memchr(head, '\n', bytes.size))
         head[bytes.size++] = '\n'; // Ends a line that is too long.
     struct jit_record record = file->format->parse(bytes, offset);

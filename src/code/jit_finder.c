@@ -149,11 +149,15 @@ struct jit_file *jit_finder_jitdump(struct jit_finder *finder, const struct maps
         return NULL;
     finder->dump_inode = mapping->inode;
     SCOPED(descriptor_close) int folder = locate_folder(finder->process, mapping->path);
-    if (folder >= 0 && !mapping->deleted)
-        return open_trusted(finder, folder, strrchr(mapping->path, '/') + 1, mapping->path,
-                            &jitdump_format);
-    warning_add("cannot read the jitdump %s of process %d: %s", mapping->path,
-                process_pid(finder->process),
-                mapping->deleted ? "it was deleted" : g_strerror(errno));
-    return NULL;
+    if (folder < 0 || mapping->deleted) {
+        warning_add("cannot read the jitdump %s of process %d: %s", mapping->path,
+                    process_pid(finder->process),
+                    mapping->deleted ? "it was deleted" : g_strerror(errno));
+        return NULL;
+    }
+    struct jit_file *file = open_trusted(finder, folder, strrchr(mapping->path, '/') + 1,
+                                         mapping->path, &jitdump_format);
+    if (file)
+        jit_file_follow_writer(file, finder->process, maps);
+    return file;
 }

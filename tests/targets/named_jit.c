@@ -2,7 +2,8 @@
  * A JIT with one piece of code, which is `jit_even` when `call_even` runs it and `jit_odd` when
  * `call_odd` does. Its argument says how it names the code:
  *   map, dump  before each turn, in a perf map or in a jitdump in the working folder
- *   exit       in a perf map, once SIGTERM has come
+ *   buffered   the same jitdump through stdio, which it flushes only at the start
+ *   exit              in a perf map, once SIGTERM has come
  *   none       not at all: the test does, from the address that is printed
  */
 #include "target.h"
@@ -16,7 +17,8 @@ enum {
 };
 
 static void (*code)(void);
-static int map = -1, dump = -1;
+static int map = -1;
+static FILE *dump;
 static volatile sig_atomic_t is_ending;
 
 FRAME static void model(void)
@@ -31,14 +33,15 @@ static void open_map(void)
     REQUIRE((map = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600)) >= 0);
 }
 
-static void open_dump(void)
+static void open_dump(int buffering)
 {
     char path[64];
     sprintf(path, "jit-%d.dump", getpid());
     uint32_t header[10] = {0x4a695444, 1, sizeof header};
-    REQUIRE((dump = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600)) >= 0);
-    REQUIRE(write(dump, header, sizeof header) == sizeof header);
-    REQUIRE(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0) != MAP_FAILED);
+    static char buffer[1 << 20];
+    REQUIRE((dump = fopen(path, "w+")) && setvbuf(dump, buffer, buffering, sizeof buffer) == 0);
+    REQUIRE(fwrite(header, sizeof header, 1, dump) && fflush(dump) == 0);
+    REQUIRE(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) != MAP_FAILED);
 }
 
 static void announce(const char *name)
@@ -50,7 +53,7 @@ static void announce(const char *name)
         char name_and_code[16 + CODE_SIZE];
     } load = {0, sizeof load, now(), 0, at, at, CODE_SIZE, 0, ""};
     strcpy(load.name_and_code, name);
-    REQUIRE(dump < 0 || write(dump, &load, sizeof load) == sizeof load);
+    REQUIRE(!dump || fwrite(&load, sizeof load, 1, dump));
     REQUIRE(map < 0 || dprintf(map, "%lx %x %s\n", at, CODE_SIZE, name) > 0);
 }
 
@@ -85,7 +88,9 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "map") == 0)
         open_map();
     if (strcmp(argv[1], "dump") == 0)
-        open_dump();
+        open_dump(_IONBF);
+    if (strcmp(argv[1], "buffered") == 0)
+        open_dump(_IOFBF);
     signal(SIGTERM, note_end);
     printf("code %lx\n", (uintptr_t)code);
     ready();
