@@ -58,7 +58,7 @@ static char *find_build_id(const uint8_t *notes, uint64_t size, uint64_t alignme
 static void read_identity(struct image *image)
 {
     uint64_t end = image->header.e_phoff + image->header.e_phnum * sizeof(Elf64_Phdr);
-    if (end > IMAGE_FRONT_LIMIT)
+    if (end > IMAGE_FRONT_LIMIT || end < sizeof image->header)
         end = sizeof image->header;
     for (unsigned index = 0; index < image->header.e_phnum; index++) {
         const Elf64_Phdr *notes = &image->segment[index];
