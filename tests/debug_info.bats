@@ -3,35 +3,10 @@
 # shellcheck disable=SC2154 # The helpers set these variables.
 
 load helpers
+load names
 
 INLINED='main;outer;middle;inner$'
 STRIPPED=';program\+0x[0-9a-f]+$'
-
-record() {
-    sampler attach "$target_pid" -q -r 499 -d 0.1 "$@" > out 2> err
-}
-
-report() {
-    sampler report -f folded "$@" > out 2> err
-}
-
-assert_stacks() {
-    assert_share out "$1" 90 100
-}
-
-assert_warning() {
-    grep -q "$1" err || fail "no '$1' in: $(cat err)"
-}
-
-# split_off TARGET [OBJCOPY_OPTION]: makes `program`, stripped, and `debug`.
-split_off() {
-    objcopy --only-keep-debug "${@:2}" "$TARGETS/$1" debug
-    strip -o program "$TARGETS/$1"
-}
-
-build_id() {
-    readelf -n "$1" 2> /dev/null | sed -n 's/.*Build ID: //p'
-}
 
 # install_by_id FILE FOLDER [FILE_WITH_THE_ID]
 install_by_id() {
@@ -47,7 +22,7 @@ line_of() {
 # save_and_remove: leaves saved.pb.gz, and `program` under another name.
 save_and_remove() {
     start_ready ./program
-    record -o saved.pb.gz
+    sampler attach "$target_pid" -q -r 499 -d 0.3 -o saved.pb.gz
     kill -KILL "$target_pid"
     mv program moved
 }
@@ -140,7 +115,7 @@ save_and_remove() {
     split_off inlined
     mkfifo program.debug
     start_ready ./program
-    timeout 20 sampler attach "$target_pid" -q -r 499 -d 0.1 > out
+    record
     assert_stacks "$STRIPPED"
 }
 
@@ -207,6 +182,28 @@ save_and_remove() {
     assert_stacks ";inner[^;]*inlined.c:$(line_of inner)"
 }
 
+@test "another profiler's addresses in an aarch64 library are named from a sysroot" {
+    cat > lib.c <<< 'void far(void); static inline void inner(void) { far(); } void outer(void) { inner(); }'
+    mkdir -p root/lib
+    clang --target=aarch64-linux-gnu -O2 -g -shared -nostdlib -fuse-ld=lld -Wl,--build-id -o root/lib/lib.so lib.c
+    local offset linked outer plt base=0xffff80000000
+    read -r offset linked < <(readelf -lW root/lib/lib.so | awk '/LOAD.* R E/ { print $2, $3 }')
+    outer=0x$(readelf -sW root/lib/lib.so | awk '$8 == "outer" { print $2; exit }')
+    plt=0x$(readelf -SW root/lib/lib.so | sed -n 's/.* \.plt *PROGBITS *\([0-9a-f]*\).*/\1/p')
+    local first_page=$((base + linked - linked % 4096))
+    name_at() {
+        python3 -B "$ROOT/tests/bare_pprof.py" /lib/lib.so "$(build_id root/lib/lib.so)" "$first_page" \
+            $((first_page + 4096)) $((offset - offset % 4096)) $((base + $1)) > bare.pprof
+        report bare.pprof "${@:2}"
+    }
+    name_at "$outer" --sysroot root
+    assert_equal "$(cat out)" 'outer;inner 1'
+    name_at $((plt + 36)) --sysroot root
+    assert_equal "$(cat out)" 'far@plt 1'
+    name_at "$outer"
+    assert_equal "$(cat out)" "$(printf 'lib.so+0x%x 1' $((outer - linked + offset)))"
+}
+
 @test "a saved profile does not lose its inlined frames to a poorer file" {
     cp "$TARGETS/inlined" program
     save_and_remove
@@ -231,7 +228,9 @@ save_and_remove() {
     assert_stacks "$INLINED"
     assert_equal "$(cat err)" ''
 
-    DEBUGINFOD_URLS=$urls PATH=$BUILD record
+    record_under=(env DEBUGINFOD_URLS="$urls" PATH="$BUILD")
+    record
+    record_under=()
     assert_warning 'debuginfod-find cannot be run'
     rm -r cache
     DEBUGINFOD_URLS=$refusing record
@@ -243,18 +242,18 @@ save_and_remove() {
     # Stand-ins for the top of each hierarchy, which only this sampler sees.
     mkdir group
     tee group/memory.{max,limit_in_bytes} <<< $((100 << 20)) > /dev/null
-    local limited=(bwrap --dev-bind / /) folder
+    local record_under=(bwrap --dev-bind / /) folder
     for folder in $(findmnt -n -o TARGET -t cgroup,cgroup2); do
-        limited+=(--bind group "$folder")
+        record_under+=(--bind group "$folder")
     done
     start_target inlined
 
     tee group/memory.{current,usage_in_bytes} <<< $((95 << 20)) > /dev/null
-    "${limited[@]}" sampler attach "$target_pid" -q -r 499 -d 0.1 > out 2> err
+    record
     assert_stacks 'main;outer$'
     assert_warning 'memory limit'
 
     tee group/memory.{current,usage_in_bytes} <<< $((20 << 20)) > /dev/null
-    "${limited[@]}" sampler attach "$target_pid" -q -r 499 -d 0.1 > out 2> err
+    record
     assert_stacks "$INLINED"
 }

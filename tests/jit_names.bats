@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # The helpers set these variables.
 
 load helpers
+load names
 
 teardown() {
     common_teardown
@@ -14,10 +15,6 @@ start_jit() {
     map=/tmp/perf-$target_pid.map
     code=$(sed -n 's/^code //p' "$target_output")
     [[ $1 == map ]] || rm -rf "$map"
-}
-
-record() {
-    timeout 20 sampler attach "$target_pid" -q -r 499 -d 0.2 "$@" > out 2> err
 }
 
 # start_recording: returns once the sampler has stopped the target a few times.
@@ -33,13 +30,13 @@ was_stopped_often() {
 assert_turns_are_told_apart() {
     assert_share out 'call_even;jit_even$' "$1" 100 'call_even;jit_'
     assert_share out 'call_odd;jit_odd$' "$1" 100 'call_odd;jit_'
-    assert_share out 'jit_(even|odd)$' 90 100
+    assert_stacks 'jit_(even|odd)$'
 }
 
 assert_refused() {
     record
-    assert_share out '\[jit\]$' 90 100
-    grep -F "$map" err | grep -q "$1" || fail "$(cat err)"
+    assert_stacks '\[jit\]$'
+    assert_warning "$map.*$1"
 }
 
 @test "a reused address has the name that a jitdump gave it at the time" {
@@ -66,7 +63,8 @@ assert_refused() {
     start_recording
     kill -TERM "$target_pid"
     wait "$started_pid"
-    assert_share out 'jit_last$' 90 100
+    keep_sampled
+    assert_stacks 'jit_last$'
 }
 
 @test "a map that appears late and is then replaced gives each name in turn" {
@@ -79,17 +77,18 @@ assert_refused() {
     stops=450 wait_until was_stopped_often
     kill -INT "$started_pid"
     wait "$started_pid"
+    keep_sampled
     assert_share out 'first$' 30 90
-    assert_share out '(first|second)$' 90 100
+    assert_stacks '(first|second)$'
 }
 
 @test "a JIT name is tidied, unless --full-names, and reaches the output as text" {
     start_jit none
     printf '0x%s 0x100 JS:*odd;\e[31m\nname /app/x.js:7:1\r\n' "$code" > "$map"
     record --annotate
-    assert_share out ';odd: \[31m name_\[j\]$' 90 100
+    assert_stacks ';odd: \[31m name_\[j\]$'
     record --full-names
-    assert_share out ';JS:\*odd: \[31m name /app/x.js:7:1$' 90 100
+    assert_stacks ';JS:\*odd: \[31m name /app/x.js:7:1$'
 }
 
 @test "a map from an earlier process with the same PID gives no names" {
@@ -116,7 +115,7 @@ assert_refused() {
     start_jit none
     echo "$code 100 owned" > "$map"
     record
-    assert_share out 'owned$' 90 100
+    assert_stacks 'owned$'
     # Only root can give a file away.
     if ((EUID == 0)); then
         chown 12345 "$map"
@@ -132,7 +131,7 @@ assert_refused() {
         start_ready "${sandbox[@]}" /targets/named_jit "$kind"
         target_pid=$(pgrep -P "$target_pid")
         record
-        assert_share out 'jit_(even|odd)$' 90 100
+        assert_stacks 'jit_(even|odd)$'
         kill -KILL "$target_pid"
     done
 }

@@ -25,7 +25,7 @@ run-fuzzer-%: $(BUILD)/fuzzers/% $$(FUZZ_SEEDS_$$*)
 	@mkdir -p $(BUILD)/corpus/$*
 	@for seed in $(FUZZ_SEEDS_$*); do cat $$seed > $(BUILD)/corpus/$*/$${seed##*/}; done
 	@G_SLICE=always-malloc $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$(BUILD)/$*- \
-		$(BUILD)/corpus/$* 2> $(BUILD)/$*.log || { tail -n 60 $(BUILD)/$*.log; exit 1; }
+		$(BUILD)/corpus/$* 2> $(BUILD)/$*.log || { grep -v '^#[0-9]*\s[A-Z]' $(BUILD)/$*.log | tail -n 60; exit 1; }
 	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"
 
 $(BUILD)/seeds/dwarf-%: tests/targets/inlined.c
