@@ -12,7 +12,7 @@ class Flame {
     this.canvas = byId("flame");
     this.context = this.canvas.getContext("2d");
     this.scroller.addEventListener("scroll", () => this.drawSoon());
-    new ResizeObserver(() => this.tree && this.draw()).observe(this.scroller);
+    new ResizeObserver(() => this.tree && this.#reveal(this.selected ?? this.zoomed)).observe(this.scroller);
     this.canvas.addEventListener("mousemove", event => this.#point(this.#nodeAt(event), event));
     this.canvas.addEventListener("mouseleave", () => this.#point(null));
     this.canvas.addEventListener("click", event => {
@@ -70,8 +70,8 @@ class Flame {
     if (next) this.select(next);
   }
 
-  /** How many rows the graph fills at this zoom. */
-  depth() {
+  /** How many rows the graph fills at this zoom. It looks no further than `most`. */
+  depth(most) {
     let deepest = this.zoomed.depth;
     const least = this.zoomed.amount / this.scroller.clientWidth * THINNEST;
     for (const pending = [this.zoomed]; pending.length > 0;) {
@@ -79,7 +79,7 @@ class Flame {
       for (const child of this.tree.childrenOf(node)) {
         deepest = Math.max(deepest, child.depth);
         if (child.amount < least) break;
-        pending.push(child);
+        if (child.depth < most) pending.push(child);
       }
     }
     return deepest + 1;
@@ -87,7 +87,11 @@ class Flame {
 
   #reveal(node) {
     const { scroller } = this, top = node.depth * ROW_HEIGHT;
-    byId("extent").style.height = `${this.depth() * ROW_HEIGHT}px`;
+    // What is out of sight is measured later, so as not to hold up the zoom.
+    const extend = most => byId("extent").style.height = `${this.depth(most) * ROW_HEIGHT}px`;
+    extend((Math.max(top, scroller.scrollTop) + scroller.clientHeight) / ROW_HEIGHT + 2);
+    clearTimeout(this.measuring);
+    this.measuring = setTimeout(() => extend(Infinity), 2 * ZOOM_MILLISECONDS);
     if (top < scroller.scrollTop || top + 2 * ROW_HEIGHT > scroller.scrollTop + scroller.clientHeight) {
       scroller.scrollTop = top - scroller.clientHeight / 3;
     }

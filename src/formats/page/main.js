@@ -1,6 +1,7 @@
 // The page's state, and the controls that change it.
 
 const MATCHES_VISITED = 200;
+const GRAPH_SHARE = 0.55; // Of the window's height, at most, until the user drags its corner.
 const VALUE_TITLES = {
   inuse_space: "Bytes in use",
   inuse_objects: "Objects in use",
@@ -134,6 +135,7 @@ function showControls() {
 }
 
 function showThreads() {
+  if (profile.threads.length < 2) return;
   const amounts = new Float64Array(profile.threads.length);
   profile.threadOf.forEach((thread, row) => amounts[thread] += profile.amounts[state.column][row]);
   const whole = amounts.reduce((sum, amount) => sum + amount), threads = [...new Set(profile.threadOf)];
@@ -184,6 +186,7 @@ function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   byId("theme").textContent = dark ? "Light" : "Dark";
   showLegend();
+  if (!flame.tree) return;
   showTable();
   flame.drawSoon();
   if (profile.timeline?.length) plotGrowth(profile.timeline);
@@ -283,6 +286,7 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 prefersDark.onchange = () => setTheme(prefersDark.matches);
 connectControls();
 showSidePanel();
-update({});
-byId("scroller").style.height = `${Math.min(Math.max(flame.depth() + 1, 8) * ROW_HEIGHT, Math.round(innerHeight * 0.5))}px`;
 setTheme(prefersDark.matches);
+update({});
+const mostRows = Math.floor(innerHeight * GRAPH_SHARE / ROW_HEIGHT);
+byId("scroller").style.height = `${Math.min(Math.max(flame.depth(mostRows) + 1, 8), mostRows) * ROW_HEIGHT}px`;

@@ -102,6 +102,7 @@ class Tree {
     for (const row of rows) this.#place(row, focus);
     rows = rows.filter(row => this.length[row] > 0);
     this.root = { frame: -1, parent: null, depth: 0, amount: profile.sum(rows, column), offset: 0, rows };
+    this.groupOfRow = new Int32Array(rows.length); // These two are scratch space for #split.
     this.groupOf = new Int32Array(profile.frames.length).fill(-1);
   }
 
@@ -130,11 +131,12 @@ class Tree {
   }
 
   #split(node) {
-    const { first, length, groupOf, step } = this, { rows, depth } = node;
+    const { first, length, groupOf, groupOfRow, step } = this, { rows, depth } = node;
     const stacks = this.profile.stacks, amounts = this.profile.amounts[this.column];
-    const groups = [], sizes = [], groupOfRow = new Int32Array(rows.length).fill(-1);
+    const groups = [], sizes = [];
     for (let i = 0; i < rows.length; i++) {
       const row = rows[i];
+      groupOfRow[i] = -1;
       if (length[row] === depth) continue;
       const frame = stacks[first[row] + step * depth];
       if (groupOf[frame] < 0) {
