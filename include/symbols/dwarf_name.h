@@ -1,11 +1,11 @@
 #pragma once
 
-#include <elfutils/libdw.h>
+#include "symbols/dwarf_file.h"
 
 /** Names the functions of one DWARF file, and keeps the names. */
 struct dwarf_names;
 
-struct dwarf_names *dwarf_names_create(void);
+struct dwarf_names *dwarf_names_create(const struct dwarf_file *file);
 
 /** Accepts NULL. */
 void dwarf_names_destroy(struct dwarf_names *names);

@@ -10,16 +10,12 @@
  */
 struct dwarf_scopes;
 
-/** `dwarf` must outlive it. */
-struct dwarf_scopes *dwarf_scopes_create(Dwarf *dwarf);
+struct dwarf_scopes *dwarf_scopes_create(void);
 
 /** Accepts NULL. */
 void dwarf_scopes_destroy(struct dwarf_scopes *scopes);
 
 bool dwarf_scopes_met_damage(const struct dwarf_scopes *scopes);
-
-/** Gives the unit at `address`, or false. */
-bool dwarf_scopes_unit(struct dwarf_scopes *scopes, uint64_t address, Dwarf_Die *unit);
 
 /** Gives the function at `address`, then each call inlined into the one before. Returns how many.
  */

@@ -3,12 +3,14 @@
 #include "symbols/dwarf_file.h"
 #include "symbols/dwarf_name.h"
 #include "symbols/dwarf_scopes.h"
+#include "symbols/dwarf_units.h"
 
 #include <dwarf.h>
 #include <glib.h>
 
 struct debug_info {
-    struct dwarf_file *file, *shared;
+    struct dwarf_file *file;
+    struct dwarf_units *units;
     struct dwarf_scopes *scopes;
     struct dwarf_names *names;
     bool lines;
@@ -18,18 +20,17 @@ struct debug_info {
 struct debug_info *debug_info_open(const struct elf_view *view, const struct elf_view *shared,
                                    bool lines)
 {
-    struct dwarf_file *file = dwarf_file_open(view, lines);
+    struct dwarf_file *file = dwarf_file_open(view, shared, lines);
     if (!file)
         return NULL;
     struct debug_info *info = g_new(struct debug_info, 1);
     *info = (struct debug_info){file,
-                                shared ? dwarf_file_open(shared, false) : NULL,
-                                dwarf_scopes_create(dwarf_file_handle(file)),
-                                dwarf_names_create(),
+                                dwarf_units_create(file),
+                                dwarf_scopes_create(),
+                                dwarf_names_create(file),
                                 lines,
                                 g_ptr_array_new_with_free_func(g_free)};
-    if (info->shared)
-        dwarf_setalt(dwarf_file_handle(file), dwarf_file_handle(info->shared));
+
     return info;
 }
 
@@ -40,8 +41,8 @@ void debug_info_close(struct debug_info *info)
     g_ptr_array_unref(info->paths);
     dwarf_names_destroy(info->names);
     dwarf_scopes_destroy(info->scopes);
+    dwarf_units_destroy(info->units);
     dwarf_file_close(info->file);
-    dwarf_file_close(info->shared);
     g_free(info);
 }
 
@@ -84,7 +85,7 @@ static void place_at_call(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *c
 
 static const char *fault_of(const struct debug_info *info, Dwarf_Die *unit)
 {
-    if (dwarf_scopes_met_damage(info->scopes))
+    if (dwarf_units_met_damage(info->units) || dwarf_scopes_met_damage(info->scopes))
         return "its debug information is damaged";
     bool is_split =
         unit && (dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name));
@@ -97,7 +98,7 @@ const char *debug_info_frames(struct debug_info *info, uint64_t address,
     g_ptr_array_set_size(info->paths, 0);
     frames->count = 0;
     Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
-    if (!dwarf_scopes_unit(info->scopes, address, &unit))
+    if (!dwarf_units_at(info->units, address, &unit))
         return fault_of(info, NULL);
     unsigned depth = dwarf_scopes_chain(info->scopes, &unit, address, chain);
     // Assembly has lines but may have no functions.

@@ -2,15 +2,21 @@
 
 #include "symbols/inflate.h"
 
+#include <dwarf.h>
 #include <gelf.h>
+
+enum {
+    INFO,
+    ARANGES
+};
 
 static const struct wanted {
     const char *name;
     bool is_for_lines, holds_strings;
 } wanted[] = {
-    {"debug_info"},
+    [INFO] = {"debug_info"},
+    [ARANGES] = {"debug_aranges"},
     {"debug_abbrev"},
-    {"debug_aranges"},
     {"debug_ranges"},
     {"debug_rnglists"},
     {"debug_addr"},
@@ -23,6 +29,9 @@ static const struct wanted {
 enum {
     WANTED = G_N_ELEMENTS(wanted),
     FIRST_SECTION = 2, // After the null section and the names.
+    // libdw keeps about as many bytes for a unit and its lines as the unit has in .debug_info.
+    OPEN_UNITS_BUDGET = 24 << 20,
+    HANDLE_COST = 16 << 10,
 };
 
 /** An ELF file whose sections are stand-ins, until each is pointed at its real content. */
@@ -35,8 +44,10 @@ struct shell {
 struct dwarf_file {
     struct shell shell;
     GBytes *content[WANTED];
-    Elf *elf;
-    Dwarf *dwarf;
+    Dwarf *whole;
+    GHashTable *by_unit; // The handles that begin at each offset.
+    uint64_t open_units_cost;
+    struct dwarf_file *shared;
 };
 
 static const struct elf_section *find(const struct elf_view *view, const struct wanted *which,
@@ -52,7 +63,7 @@ static const struct elf_section *find(const struct elf_view *view, const struct 
 
 bool dwarf_file_is_in(const struct elf_view *view)
 {
-    return find(view, &wanted[0], false);
+    return find(view, &wanted[INFO], false);
 }
 
 uint64_t dwarf_file_cost(const struct elf_view *view, bool lines)
@@ -61,8 +72,9 @@ uint64_t dwarf_file_cost(const struct elf_view *view, bool lines)
     for (unsigned index = 0; index < WANTED; index++) {
         const struct elf_section *section = find(view, &wanted[index], lines);
         uint64_t inflated = section ? inflate_size(section) : 0;
-        // What libdw builds as it reads is much smaller than the sections.
-        cost += section ? inflated + MAX(inflated, section->content.size) / 8 : 0;
+        cost += inflated;
+        if (section && index == INFO)
+            cost += MIN(MAX(inflated, section->content.size), OPEN_UNITS_BUDGET);
     }
     return cost;
 }
@@ -91,49 +103,111 @@ static void build_shell(struct dwarf_file *file, const struct elf_view *view)
     }
 }
 
-static bool fill_shell(struct dwarf_file *file)
+static struct span content_of(const struct dwarf_file *file, unsigned index)
+{
+    struct span content = {0};
+    if (file->content[index])
+        content.bytes = g_bytes_get_data(file->content[index], &content.size);
+    return content;
+}
+
+static Dwarf *handle_open(struct dwarf_file *file, Dwarf_Off first_unit)
+{
+    Elf *elf = elf_memory((char *)&file->shell, sizeof file->shell);
+    for (unsigned index = 0; index < WANTED; index++) {
+        struct span content = span_from(content_of(file, index), index == INFO ? first_unit : 0);
+        Elf_Data *data = elf_getdata(elf_getscn(elf, FIRST_SECTION + index), NULL);
+        if (data) {
+            data->d_buf = (void *)(uintptr_t)content.bytes;
+            data->d_size = content.size;
+        }
+    }
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    if (!dwarf)
+        elf_end(elf);
+    else if (file->shared)
+        dwarf_setalt(dwarf, file->shared->whole);
+    return dwarf;
+}
+
+static void handle_close(void *dwarf)
+{
+    Elf *elf = dwarf_getelf(dwarf);
+    dwarf_end(dwarf);
+    elf_end(elf);
+}
+
+static bool load_sections(struct dwarf_file *file, const struct elf_view *view, bool lines)
 {
     for (unsigned index = 0; index < WANTED; index++) {
-        if (!file->content[index])
-            continue;
-        Elf_Data *data = elf_getdata(elf_getscn(file->elf, FIRST_SECTION + index), NULL);
-        if (!data)
+        const struct elf_section *section = find(view, &wanted[index], lines);
+        if (section && !(file->content[index] = inflate_section(section)))
             return false;
-        data->d_buf = (void *)(uintptr_t)g_bytes_get_data(file->content[index], &data->d_size);
         // libdw hands out strings without checking that they end.
-        if (wanted[index].holds_strings && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+        struct span content = content_of(file, index);
+        if (wanted[index].holds_strings && content.size && content.bytes[content.size - 1])
             return false;
     }
     return true;
 }
 
-struct dwarf_file *dwarf_file_open(const struct elf_view *view, bool lines)
+struct dwarf_file *dwarf_file_open(const struct elf_view *view, const struct elf_view *shared,
+                                   bool lines)
 {
     SCOPED(dwarf_file_guard) struct dwarf_file *file = g_new0(struct dwarf_file, 1);
-    for (unsigned index = 0; index < WANTED; index++) {
-        const struct elf_section *section = find(view, &wanted[index], lines);
-        if (section && !(file->content[index] = inflate_section(section)))
-            return NULL;
-    }
+    file->by_unit = g_hash_table_new_full(NULL, NULL, NULL, handle_close);
+    file->shared = shared ? dwarf_file_open(shared, NULL, false) : NULL;
+    if (!load_sections(file, view, lines))
+        return NULL;
     build_shell(file, view);
-    file->elf = elf_memory((char *)&file->shell, sizeof file->shell);
-    if (file->elf && fill_shell(file))
-        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    return file->dwarf ? g_steal_pointer(&file) : NULL;
+    file->whole = handle_open(file, 0);
+    return file->whole ? g_steal_pointer(&file) : NULL;
 }
 
 void dwarf_file_close(struct dwarf_file *file)
 {
     if (!file)
         return;
-    dwarf_end(file->dwarf);
-    elf_end(file->elf);
+    g_hash_table_unref(file->by_unit);
+    handle_close(file->whole);
+    dwarf_file_close(file->shared);
     for (unsigned index = 0; index < WANTED; index++)
         g_bytes_unref(file->content[index]);
     g_free(file);
 }
 
-Dwarf *dwarf_file_handle(const struct dwarf_file *file)
+struct span dwarf_file_aranges(const struct dwarf_file *file)
 {
-    return file->dwarf;
+    return content_of(file, ARANGES);
+}
+
+Dwarf *dwarf_file_whole(const struct dwarf_file *file)
+{
+    return file->whole;
+}
+
+bool dwarf_file_unit(struct dwarf_file *file, Dwarf_Off offset, Dwarf_Die *unit)
+{
+    Dwarf *dwarf = g_hash_table_lookup(file->by_unit, (void *)offset);
+    if (!dwarf && file->open_units_cost > OPEN_UNITS_BUDGET) {
+        g_hash_table_remove_all(file->by_unit);
+        file->open_units_cost = 0;
+    }
+    if (!dwarf && (dwarf = handle_open(file, offset))) {
+        g_hash_table_insert(file->by_unit, (void *)offset, dwarf);
+        file->open_units_cost += HANDLE_COST + (uint64_t)span_u32(content_of(file, INFO), offset);
+    }
+    Dwarf_CU *first;
+    return dwarf_get_units(dwarf, NULL, &first, NULL, NULL, unit, NULL) == 0 && unit->addr;
+}
+
+bool dwarf_file_follow(const struct dwarf_file *file, Dwarf_Attribute *link, Dwarf_Die *entry)
+{
+    struct span info = content_of(file, INFO);
+    uint64_t at = (uintptr_t)link->valp - (uintptr_t)info.bytes;
+    if (link->form != DW_FORM_ref_addr || at >= info.size ||
+        dwarf_cu_getdwarf(link->cu) == file->whole)
+        return dwarf_formref_die(link, entry);
+    // A longer offset has its low bytes first.
+    return dwarf_offdie(file->whole, span_u32(info, at), entry);
 }

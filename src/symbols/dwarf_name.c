@@ -12,13 +12,15 @@ enum {
 
 /* Entries are keyed by where they are in memory, which also tells a dwz file's from ours. */
 struct dwarf_names {
+    const struct dwarf_file *file;
     GHashTable *qualified;
     GHashTable *children; // Of the scopes searched so far: `std` has thousands.
 };
 
-struct dwarf_names *dwarf_names_create(void)
+struct dwarf_names *dwarf_names_create(const struct dwarf_file *file)
 {
     struct dwarf_names *names = g_new(struct dwarf_names, 1);
+    names->file = file;
     names->qualified = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     names->children = g_hash_table_new_full(NULL, NULL, NULL, (void *)g_ptr_array_unref);
     return names;
@@ -46,7 +48,7 @@ static const char *text_of(Dwarf_Die *entry, unsigned attribute, const char *kno
 }
 
 /** Not by dwarf_attr_integrate, which opens any .dwo path that it comes across. */
-static struct identity identify(const Dwarf_Die *function)
+static struct identity identify(const struct dwarf_file *file, const Dwarf_Die *function)
 {
     struct identity identity = {0};
     Dwarf_Die entry = *function;
@@ -58,7 +60,7 @@ static struct identity identify(const Dwarf_Die *function)
         Dwarf_Attribute link;
         if (!(dwarf_attr(&entry, DW_AT_abstract_origin, &link) ||
               dwarf_attr(&entry, DW_AT_specification, &link)) ||
-            !dwarf_formref_die(&link, &entry))
+            !dwarf_file_follow(file, &link, &entry))
             break;
     }
     return identity;
@@ -111,7 +113,7 @@ static bool has_scopes(Dwarf_Die *unit)
 
 static const char *qualify(struct dwarf_names *names, Dwarf_Die *function, unsigned depth)
 {
-    struct identity identity = identify(function);
+    struct identity identity = identify(names->file, function);
     // In C it is an assembler label, such as __GI___libc_read.
     if (identity.linkage && function_name_is_mangled(identity.linkage))
         return identity.linkage;

@@ -8,7 +8,7 @@
 
 enum {
 
-    LOOKUPS_PER_MEMORY_CHECK = 256,
+    LOOKUPS_PER_MEMORY_CHECK = 1024,
     PAGE = 4096,
 };
 

@@ -8,6 +8,7 @@
 #include "symbols/module.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 struct symbolizer {
     struct symbolizer_options options;
@@ -240,6 +241,25 @@ static void warn_of_missing_files(const struct profile *profile)
     }
 }
 
+static int compare_addresses(const void *left, const void *right, void *profile)
+{
+    const struct profile_location *a = profile_location_at(profile, *(const uint32_t *)left);
+    const struct profile_location *b = profile_location_at(profile, *(const uint32_t *)right);
+    if (a->mapping != b->mapping)
+        return a->mapping < b->mapping ? -1 : 1;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/** Returns the locations' ids, to g_free, in the order in which each unit of DWARF is read once. */
+static uint32_t *in_address_order(struct profile *profile)
+{
+    uint32_t *ids = g_new(uint32_t, profile->locations->len + 1);
+    for (uint32_t id = 0; id < profile->locations->len; id++)
+        ids[id] = id;
+    qsort_r(ids, profile->locations->len, sizeof *ids, compare_addresses, profile);
+    return ids;
+}
+
 void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile)
 {
     g_autoptr(GHashTable) earlier = symbolizer->modules;
@@ -248,8 +268,9 @@ void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile)
     g_autoptr(GHashTable) jit_lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree bool *has_gaps = find_gaps(profile);
     struct naming naming = {symbolizer, profile, earlier, module, has_gaps, jit_lines};
-    for (uint32_t id = 0; id < profile->locations->len; id++)
-        name_location(&naming, id);
+    g_autofree uint32_t *ids = in_address_order(profile);
+    for (uint32_t index = 0; index < profile->locations->len; index++)
+        name_location(&naming, ids[index]);
     if (file_search_has_folders(symbolizer->search))
         warn_of_missing_files(profile);
 }
