@@ -142,6 +142,18 @@ stages() {
     assert_line --regexp 'points, .* stripped\+0x[0-9a-f]+$'
 }
 
+@test "heap profiles are compared by amount, with the noise of their sampling" {
+    for name in 1 2 2-again; do
+        sampler run -q -m heap -o "$name.pb.gz" -- perl -e 'push @kept, "x" x 40 for 1 .. 100000 * shift' "${name%-*}"
+    done
+    run -0 sampler diff 2.pb.gz 2-again.pb.gz --value alloc_objects
+    assert_line --regexp ' (noise|same) +Perl_safesysmalloc$'
+    run -0 sampler diff 1.pb.gz 2.pb.gz --value alloc_space
+    assert_line --regexp 'MiB +grew +Perl_safesysmalloc$'
+    run -0 sampler check 1.pb.gz --value alloc_space --max-total 1G
+    run -3 sampler check 2.pb.gz --value alloc_space --max-total 120% --baseline 1.pb.gz
+}
+
 @test "the CI example passes a first run, and fails a slower one against it" {
     export GITHUB_STEP_SUMMARY=summary.md BASELINE=profile/profile.pb.gz RATE=1000
     run -0 "$ROOT/examples/ci/smoke-profile" --expect render -- "$TARGETS/stages" 20 200 200

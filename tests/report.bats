@@ -100,6 +100,19 @@ reads_as_clean() {
     assert_between "$(total both.folded)" 500 700
 }
 
+@test "heap snapshots of one recording give the latest and its growth, not their sum" {
+    sampler run -q -m heap --sample-bytes 1 --every 200ms -o 'heap-%n.pb.gz' -- "$TARGETS/stages" 300 300 300
+    snapshots=(heap-*.pb.gz)
+    ((${#snapshots[@]} > 2))
+    sampler report "${snapshots[@]}" -o all.folded
+    assert_equal "$(total all.folded ';render$')" 1000000
+    run -0 sampler report "${snapshots[@]}"
+    assert_line --regexp "977 KiB +\+.* ${#snapshots[@]}  .*;main;render\$"
+    run -0 sampler report "${snapshots[-1]}" --value alloc_objects --focus parse
+    assert_line --regexp '^ +100 +100.00% .* parse$'
+    assert_line --regexp ';main;render \(unfiltered\)$'
+}
+
 @test "--focus keeps stacks, --ignore drops them and --hide removes frames" {
     run -0 sampler report - -f folded --focus '^eval$' --focus lex <<< "$CLEAN"
     assert_output $'main;eval;add 40\nmain;parse (a.py:3);lex 1200'

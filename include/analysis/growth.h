@@ -25,3 +25,8 @@ void growth_note(struct growth *growth, int64_t time, const double *amounts, siz
  * rising; else 0. `noise` is the least rise that is more than chance.
  */
 double growth_per_minute(const struct growth *growth, size_t index, double noise);
+
+/* The history that is kept. Points are in order of time. */
+unsigned growth_point_count(const struct growth *growth);
+int64_t growth_time_at(const struct growth *growth, unsigned point);
+double growth_amount_at(const struct growth *growth, unsigned point, size_t index);

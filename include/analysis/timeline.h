@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/growth.h"
 #include "profile/profile.h"
 
 /** Gathers the memory in use from the heap snapshots of one recording, in any order. */
@@ -16,6 +17,14 @@ void timeline_add(struct timeline *timeline, const struct profile *snapshot);
  * and the allocation sites that moved most.
  */
 void timeline_apply(const struct timeline *timeline, struct profile *latest);
+
+/**
+ * Gives a profile that is being recorded the same kind of timeline, from the history of `count`
+ * amounts, each of the stack in `stack_of`. Call `timeline_name_stacks` once it is named.
+ */
+void timeline_from_growth(struct profile *profile, const struct growth *growth,
+                          const uint32_t *stack_of, size_t count);
+void timeline_name_stacks(struct profile *profile);
 
 /** Returns a GArray of struct profile_point for each series of a profile, for the caller to unref.
  */

@@ -27,7 +27,8 @@ enum {
 #define LABEL_PID "pid"
 #define LABEL_PROCESS "process"
 #define LABEL_THREAD "thread"
-#define LABEL_STATE "state" // Without brackets: `running`, `sleep: futex`.
+#define LABEL_STATE "state"   // Without brackets: `running`, `sleep: futex`.
+#define LABEL_ONE_IN "one_in" // Heap: one in about this many of the blocks was sampled.
 
 enum profile_kind {
     PROFILE_CPU,
@@ -112,6 +113,8 @@ struct profile_point {
     const char *series; // The line's name, such as `resident` or a stack.
     int64_t time;       // Since `start_time`.
     int64_t bytes;
+    uint32_t
+        stack; // While `series` is empty, the stack that `timeline_name_stacks` calls it after.
 };
 
 struct profile {
@@ -159,6 +162,10 @@ uint32_t profile_add_location(struct profile *profile, const struct profile_loca
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, uint32_t depth);
 uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
                             uint32_t count);
+
+/** Returns the id of a label set with one more label. */
+uint32_t profile_extend_labels(struct profile *profile, uint32_t labels,
+                               struct profile_label label);
 
 /** Returns the location of a frame that is only a name, such as FRAME_TRUNCATED. */
 uint32_t profile_add_mark(struct profile *profile, const char *name);

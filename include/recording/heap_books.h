@@ -8,6 +8,7 @@
 struct heap_account {
     uint32_t stack, labels; // In the collector's profile.
     double alloc_objects, alloc_space;
+    double alloc_variance; // Of `alloc_space`.
     double inuse_objects, inuse_space;
     double inuse_squares; // The sum of the squares of the live samples' bytes.
 };
@@ -30,7 +31,7 @@ static inline struct heap_account *heap_books_at(const struct heap_books *books,
 /** Adds what each account has in use to its history. */
 void heap_books_note_growth(struct heap_books *books, int64_t time);
 
-/** Returns an unnamed profile of the accounts. */
+/** Returns an unnamed profile of the accounts, with their history as its timeline. */
 struct profile *heap_books_snapshot(const struct heap_books *books);
 
 /** One program's part of the books: which sample holds each of its agent's slots. */

@@ -37,12 +37,17 @@ void growth_destroy(struct growth *growth)
     g_free(growth);
 }
 
-static int64_t time_at(const struct growth *growth, unsigned point)
+unsigned growth_point_count(const struct growth *growth)
+{
+    return growth->points->len;
+}
+
+int64_t growth_time_at(const struct growth *growth, unsigned point)
 {
     return ((const struct point *)growth->points->pdata[point])->time;
 }
 
-static double amount_at(const struct growth *growth, unsigned point, size_t index)
+double growth_amount_at(const struct growth *growth, unsigned point, size_t index)
 {
     const struct point *noted = growth->points->pdata[point];
     return index < noted->count ? noted->amount[index] : 0;
@@ -52,12 +57,13 @@ void growth_note(struct growth *growth, int64_t time, const double *amounts, siz
 {
     GPtrArray *points = growth->points;
     if (points->len >= 2 &&
-        time_at(growth, points->len - 1) - time_at(growth, points->len - 2) < growth->spacing)
+        growth_time_at(growth, points->len - 1) - growth_time_at(growth, points->len - 2) <
+            growth->spacing)
         g_ptr_array_remove_index(points, points->len - 1);
     if (points->len == MOST_POINTS) {
         for (unsigned point = 1; point < points->len; point++)
             g_ptr_array_remove_index(points, point);
-        growth->spacing = (time - time_at(growth, 0)) / points->len;
+        growth->spacing = (time - growth_time_at(growth, 0)) / points->len;
     }
     struct point *point = g_malloc(sizeof *point + count * sizeof *point->amount);
     *point = (struct point){time, count};
@@ -78,7 +84,7 @@ static double level_of_part(const struct growth *growth, unsigned part, size_t i
     double amounts[MOST_POINTS];
     unsigned count = 0, all = growth->points->len;
     for (unsigned point = part * all / PARTS; point < (part + 1) * all / PARTS; point++)
-        amounts[count++] = amount_at(growth, point, index);
+        amounts[count++] = growth_amount_at(growth, point, index);
     qsort(amounts, count, sizeof *amounts, by_value);
     return (amounts[count / 2] + amounts[(count - 1) / 2]) / 2;
 }
@@ -93,22 +99,23 @@ static bool is_steady(const struct growth *growth, size_t index, double noise)
         if (level[part + 1] - level[part] <= rise / RISING_PARTS / 4)
             return false;
     }
-    return rise > noise &&
-           amount_at(growth, growth->points->len - 1, index) > level[RISING_PARTS] - rise / 2;
+    return rise > noise && growth_amount_at(growth, growth->points->len - 1, index) >
+                               level[RISING_PARTS] - rise / 2;
 }
 
 /** The least-squares slope from the start of the rise. */
 static double slope(const struct growth *growth, size_t index)
 {
     unsigned first = 0, count = growth->points->len;
-    while (first + 2 < count && amount_at(growth, first + 1, index) <= 0)
+    while (first + 2 < count && growth_amount_at(growth, first + 1, index) <= 0)
         first++;
     // What came at once, before the first look at it, is no part of the rate.
     first += first + 2 < count;
     double sum_t = 0, sum_a = 0, sum_tt = 0, sum_ta = 0, n = count - first;
     for (unsigned point = first; point < count; point++) {
-        double t = (double)(time_at(growth, point) - time_at(growth, first)) / (60 * SECOND);
-        double a = amount_at(growth, point, index);
+        double t =
+            (double)(growth_time_at(growth, point) - growth_time_at(growth, first)) / (60 * SECOND);
+        double a = growth_amount_at(growth, point, index);
         sum_t += t;
         sum_a += a;
         sum_tt += t * t;
@@ -120,7 +127,7 @@ static double slope(const struct growth *growth, size_t index)
 double growth_per_minute(const struct growth *growth, size_t index, double noise)
 {
     unsigned count = growth->points->len;
-    return count >= PARTS && amount_at(growth, count - 1, index) > 0 &&
+    return count >= PARTS && growth_amount_at(growth, count - 1, index) > 0 &&
                    is_steady(growth, index, noise)
                ? slope(growth, index)
                : 0;

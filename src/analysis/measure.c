@@ -79,6 +79,9 @@ static double heap_chance(struct measure measure, const struct profile_sample *s
     unsigned objects =
         measure.value < VALUE_INUSE_OBJECTS ? VALUE_ALLOC_OBJECTS : VALUE_INUSE_OBJECTS;
     *blocks = fmax(fabs((double)sample->value[objects]), 1);
+    const char *one_in = profile_label_value(measure.profile, sample->labels, LABEL_ONE_IN);
+    if (one_in)
+        return 1 / fmin(fmax(g_ascii_strtod(one_in, NULL), 1), 0x1p62);
     double size = fmax(fabs((double)sample->value[objects + 1]) / *blocks, 1);
     return measure.profile->period > 1 ? -expm1(-size / (double)measure.profile->period) : 1;
 }

@@ -36,10 +36,10 @@ struct finding *rule_min_samples(const struct view *view, int64_t least)
 {
     int64_t samples = measure_samples(everything_seen(view));
     const struct profile *profile = view->column[0].profile;
-    return finding_create(pass_if(samples >= least),
-                          g_strdup_printf("--min-samples %" PRId64, least), "%s%" PRId64 " samples",
-                          profile->kind == PROFILE_HEAP && profile->period > 1 ? "about " : "",
-                          samples);
+    return finding_create(
+        pass_if(samples >= least), g_strdup_printf("--min-samples %" PRId64, least),
+        "%s%" PRId64 " samples",
+        profile->kind == PROFILE_HEAP && view->total[0].variance > 0 ? "about " : "", samples);
 }
 
 struct matches {

@@ -2,7 +2,11 @@
 
 #include "analysis/view.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define SERIES_ALL "all in use"
 
 enum {
     SITE_DEPTH = 3, // The innermost frames are often only the allocator's wrappers.
@@ -121,12 +125,93 @@ void timeline_apply(const struct timeline *timeline, struct profile *latest)
     for (uint32_t i = 0; i < timeline->snapshots->len; i++) {
         const struct snapshot *snapshot = snapshot_at(timeline, i);
         profile_add_point(latest,
-                          (struct profile_point){"all in use", snapshot->time, snapshot->total});
+                          (struct profile_point){SERIES_ALL, snapshot->time, snapshot->total});
         for (uint32_t rank = 0; rank < MIN(sites->len, SITES_PLOTTED); rank++) {
             const char *name = g_array_index(sites, struct site, rank).name;
             profile_add_point(
                 latest, (struct profile_point){name, snapshot->time, bytes_at(snapshot, name)});
         }
+    }
+}
+
+static int64_t bounded(double bytes)
+{
+    return llround(fmin(bytes, PROFILE_MAX_MAGNITUDE));
+}
+
+/** Returns the index of the amount that moved most and is not `plotted`, or `count` if none did. */
+static size_t next_to_plot(const struct growth *growth, const bool *plotted, size_t count)
+{
+    unsigned last = growth_point_count(growth) - 1;
+    size_t best = count;
+    double most = 0;
+    for (size_t index = 0; index < count; index++) {
+        double movement =
+            fabs(growth_amount_at(growth, last, index) - growth_amount_at(growth, 0, index));
+        if (movement > most && !plotted[index]) {
+            most = movement;
+            best = index;
+        }
+    }
+    return best;
+}
+
+void timeline_from_growth(struct profile *profile, const struct growth *growth,
+                          const uint32_t *stack_of, size_t count)
+{
+    unsigned points = growth_point_count(growth);
+    if (points < 2)
+        return;
+    int64_t began = growth_time_at(growth, 0);
+    for (unsigned point = 0; point < points; point++) {
+        double total = 0;
+        for (size_t index = 0; index < count; index++)
+            total += growth_amount_at(growth, point, index);
+        profile_add_point(profile,
+                          (struct profile_point){SERIES_ALL, growth_time_at(growth, point) - began,
+                                                 bounded(total)});
+    }
+    g_autofree bool *plotted = g_new0(bool, count);
+    size_t index;
+    for (int rank = 0;
+         rank < SITES_PLOTTED && (index = next_to_plot(growth, plotted, count)) < count; rank++) {
+        plotted[index] = true;
+        for (unsigned point = 0; point < points; point++)
+            profile_add_point(
+                profile, (struct profile_point){"", growth_time_at(growth, point) - began,
+                                                bounded(growth_amount_at(growth, point, index)),
+                                                stack_of[index]});
+    }
+}
+
+/** The innermost frames, and a number if an earlier series is called the same. */
+static const char *name_series(struct profile *profile, uint32_t stack_id, GPtrArray *earlier)
+{
+    const struct profile_stack *stack = profile_stack_at(profile, stack_id);
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (uint32_t depth = 0, room = SITE_DEPTH; depth < stack->depth; depth++) {
+        const struct profile_location *location =
+            profile_location_at(profile, stack->location[depth]);
+        for (uint32_t i = 0; i < location->line_count && room > 0; i++, room--) {
+            g_string_prepend(name, name->len ? ";" : "");
+            g_string_prepend(name, profile_function_at(profile, location->line[i].function)->name);
+        }
+    }
+    bool is_taken = g_ptr_array_find_with_equal_func(earlier, name->str, g_str_equal, NULL);
+    g_ptr_array_add(earlier, g_strdup(name->str));
+    if (is_taken)
+        g_string_append_printf(name, " (%u)", earlier->len);
+    return profile_intern(profile, name->str);
+}
+
+void timeline_name_stacks(struct profile *profile)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t i = 0; i < profile->timeline->len; i++) {
+        struct profile_point *point = &g_array_index(profile->timeline, struct profile_point, i);
+        if (!*point->series) // Each series begins at time 0.
+            point->series =
+                point->time == 0 ? name_series(profile, point->stack, names) : point[-1].series;
     }
 }
 

@@ -142,6 +142,15 @@ static void send_location(struct writer *writer, uint32_t id)
     SEND(writer, .n_location = 1, .location = &messages);
 }
 
+/** The value of a label that is a quantity and no name, as Go's `bytes` is too. Otherwise 0. */
+static int64_t number_in(struct profile_label label)
+{
+    gint64 number = 0;
+    if (strcmp(label.key, LABEL_ONE_IN) == 0 || strcmp(label.key, "bytes") == 0)
+        g_ascii_string_to_signed(label.value, 10, 1, INT64_MAX, &number, NULL);
+    return number;
+}
+
 static void send_sample(struct writer *writer, const struct profile_sample *sample)
 {
     const struct profile_stack *stack = profile_stack_at(writer->profile, sample->stack);
@@ -154,7 +163,8 @@ static void send_sample(struct writer *writer, const struct profile_sample *samp
     for (uint32_t i = 0; i < set->count; i++) {
         pprof__label__init(pointers[i] = &labels[i]);
         labels[i].key = index_of(writer, set->label[i].key);
-        labels[i].str = index_of(writer, set->label[i].value);
+        labels[i].num = number_in(set->label[i]);
+        labels[i].str = labels[i].num ? 0 : index_of(writer, set->label[i].value);
     }
     int64_t values[PROFILE_MAX_VALUES];
     memcpy(values, sample->value, writer->profile->value_count * sizeof *values);

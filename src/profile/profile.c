@@ -230,6 +230,15 @@ uint32_t profile_add_labels(struct profile *profile, const struct profile_label 
     return row.id;
 }
 
+uint32_t profile_extend_labels(struct profile *profile, uint32_t labels, struct profile_label label)
+{
+    const struct profile_labels *set = profile_labels_at(profile, labels);
+    g_autofree struct profile_label *all = g_new(struct profile_label, (size_t)set->count + 1);
+    memcpy(all, set->label, set->count * sizeof *all);
+    all[set->count] = label;
+    return profile_add_labels(profile, all, set->count + 1);
+}
+
 void profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
                         const int64_t *values)
 {

@@ -1,5 +1,6 @@
 #include "recording/heap_books.h"
 
+#include "analysis/timeline.h"
 #include "profile/import.h"
 
 #include <math.h>
@@ -43,19 +44,34 @@ static int64_t whole(double estimate)
     return llround(MIN(estimate, PROFILE_MAX_MAGNITUDE / 1024));
 }
 
+/** Each site has an interval of its own, so `diff` and `check` need to be told its noise. */
+static uint32_t label_sampling(struct profile *profile, uint32_t labels,
+                               const struct heap_account *account)
+{
+    double excess = account->alloc_variance * account->alloc_objects / pow(account->alloc_space, 2);
+    if (!(excess > 0.01))
+        return labels;
+    g_autofree char *one_in = g_strdup_printf("%.0f", 1 + ceil(excess));
+    return profile_extend_labels(profile, labels, (struct profile_label){LABEL_ONE_IN, one_in});
+}
+
 struct profile *heap_books_snapshot(const struct heap_books *books)
 {
     const struct profile *stacks = collector_profile(books->collector);
     struct profile *profile = profile_create_like(stacks);
     SCOPED(profile_import_guard) struct profile_import *import =
         profile_import_create(profile, stacks);
+    g_autofree uint32_t *stack_of = g_new(uint32_t, books->accounts->len);
     for (uint32_t index = 0; index < books->accounts->len; index++) {
         const struct heap_account *account = heap_books_at(books, index);
-        profile_add_sample(profile, profile_import_stack(import, account->stack),
-                           profile_import_labels(import, account->labels),
-                           (int64_t[]){whole(account->alloc_objects), whole(account->alloc_space),
-                                       whole(account->inuse_objects), whole(account->inuse_space)});
+        stack_of[index] = profile_import_stack(import, account->stack);
+        profile_add_sample(
+            profile, stack_of[index],
+            label_sampling(profile, profile_import_labels(import, account->labels), account),
+            (int64_t[]){whole(account->alloc_objects), whole(account->alloc_space),
+                        whole(account->inuse_objects), whole(account->inuse_space)});
     }
+    timeline_from_growth(profile, books->growth, stack_of, books->accounts->len);
     return profile;
 }
 
@@ -98,6 +114,7 @@ void heap_ledger_add(struct heap_ledger *ledger, uint32_t stack, const struct he
     struct heap_account *account = heap_books_at(ledger->books, number - 1);
     account->alloc_objects += sample->objects;
     account->alloc_space += sample->bytes;
+    account->alloc_variance += sample->bytes * sample->bytes * (1 - 1 / sample->objects);
     occupy(ledger, number, sample);
 }
 

@@ -1,5 +1,6 @@
 #include "recording/recording.h"
 
+#include "analysis/timeline.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/quantity.h"
@@ -122,15 +123,16 @@ struct profile *recording_snapshot(struct recording *recording, enum snapshot_wi
 {
     struct profile *profile = recording->source->snapshot(recording->source, window);
     int64_t window_ended_at = recording->began_at + elapsed(recording);
-    if (recording->options.labels) {
-        SCOPED(profile_guard) struct profile *unlabelled = profile;
-        profile = add_labels(unlabelled, recording->options.labels);
-    }
     profile->start_time = recording->window_began_at + recording->epoch_offset;
     profile->duration = window_ended_at - recording->window_began_at;
     profile->recording_id = profile_intern(profile, recording->id);
     profile->spans_processes = recording->options.subprocesses;
     symbolizer_name(recording->symbolizer, profile);
+    timeline_name_stacks(profile);
+    if (recording->options.labels) {
+        SCOPED(profile_guard) struct profile *unlabelled = profile;
+        profile = add_labels(unlabelled, recording->options.labels);
+    }
 
     recording->last_window = recording->earlier_windows;
     coverage_add(&recording->last_window, profile);

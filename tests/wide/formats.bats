@@ -19,6 +19,10 @@ agrees() {
         agrees "$mode.pb.gz" "$mode" --hide '^stages$'
         agrees "$mode.pb.gz" samples --hide '^stages$'
     done
+    sampler run -q -m heap -o heap.pb.gz -- "$TARGETS/stages" 10 10 10
+    for value in alloc_objects alloc_space inuse_objects inuse_space; do
+        agrees heap.pb.gz "$value" --hide '^stages$'
+    done
 }
 
 @test "go tool pprof finds our lines and labels, and takes our profile as a base" {

@@ -37,6 +37,11 @@ browse() {
     browse threads
 }
 
+@test "the page of a heap switches among four values, and plots growth" {
+    sampler run -q -m heap --sample-bytes 1 -o page.html -- "$TARGETS/stages" 200 200 200
+    browse heap
+}
+
 @test "the page of a difference is red and blue" {
     printf 'main;grown 100\nmain;steady 300\nmain;shrunk 600\n' > before
     printf 'main;grown 600\nmain;steady 300\nmain;shrunk 100\n' > after

@@ -80,6 +80,17 @@ def threads(page: Page) -> None:
     assert "parse" in page.texts("tbody .name")
 
 
+def heap(page: Page) -> None:
+    same(page.text("#values-heading"), "Memory")
+    same(len(page.texts("#columns button")), 4)
+    same(page.texts("tbody .name")[0], "render")
+    assert "parse" not in page.texts("tbody .name")
+    page.click("Objects allocated")
+    assert "parse" in page.texts("tbody .name") and page.texts("tbody td")[0].startswith("100 ")
+    same(page.texts("#series .name")[0], "all in use")
+    assert page.texts("#series .name")[1].endswith(";main;render")
+
+
 def difference(page: Page) -> None:
     same([page.point(0.1, 2), page.text("#detail .figures")], ["grown", "100 (10.0%) → 600 (60.0%), +50.00 pt"])
     red, plain, blue = (page.color(across, 2) for across in (0.3, 0.75, 0.95))
