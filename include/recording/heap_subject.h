@@ -31,6 +31,7 @@ struct heap_subject {
     struct heap_ledger *ledger;
     struct heap_findings findings;
     int64_t measured_at;
+    bool is_spoilt; // The agent's data was overwritten, so only the detach is left to do.
 };
 
 /** With a follower's injector, the program is new, and its allocator holds nothing. */

@@ -7,7 +7,7 @@
 enum {
     THREAD_PAGE_SIZE = 4096,
     THREAD_PAGE_WORDS = THREAD_PAGE_SIZE / 8,
-    THREAD_BLOCK_SLACK = 1 << 16,
+    THREAD_BLOCK_SLACK = 16 << 10,
 };
 
 /**
@@ -16,10 +16,9 @@ enum {
  */
 static inline _Bool thread_stack_is_note(const uint64_t *pair, uint64_t thread_pointer)
 {
-    return pair[0] >= THREAD_PAGE_SIZE && pair[0] % 16 == 0 && pair[0] < thread_pointer &&
-           thread_pointer - pair[0] >= THREAD_PAGE_SIZE && pair[1] >= 2 * THREAD_PAGE_SIZE &&
-           pair[1] < UINT64_C(1) << 40 && pair[0] + pair[1] > thread_pointer &&
-           pair[0] + pair[1] - thread_pointer <= THREAD_BLOCK_SLACK;
+    uint64_t start = pair[0], size = pair[1];
+    return (start | size) % THREAD_PAGE_SIZE == 0 && size < start && start < thread_pointer &&
+           start + size - thread_pointer <= THREAD_BLOCK_SLACK;
 }
 
 /** Returns the index of the note in the page around the thread pointer, or -1. */

@@ -57,5 +57,11 @@ MUST_CHECK bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t d
 /** Fills in and repairs `hold`, whose thread is in the signal or event stop `status`. */
 void hold_take(struct hold *hold, int status);
 
+/**
+ * `tracer_next` expects each hold to be released before its next call. This lets one be kept
+ * instead. Returns false if the thread had a signal to take first: it is then pending again.
+ */
+MUST_CHECK bool hold_keep(struct hold *hold);
+
 /** Lets the thread go on, with its signal if it had one. */
 void hold_release(struct hold *hold);

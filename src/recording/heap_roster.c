@@ -44,7 +44,8 @@ static struct heap_subject *find(const struct heap_roster *roster, pid_t pid)
 
 bool heap_roster_has(const struct heap_roster *roster, const struct process *process)
 {
-    return find(roster, process_pid(process));
+    const struct heap_subject *subject = find(roster, process_pid(process));
+    return subject && !subject->is_spoilt;
 }
 
 static void retire(struct heap_roster *roster, struct heap_subject *subject)
@@ -145,8 +146,8 @@ static void on_leaving(void *context, struct process *process)
     struct heap_roster *roster = context;
     LOCKED(roster);
     struct heap_subject *subject = find(roster, process_pid(process));
-    if (subject && !heap_subject_drain(subject))
-        retire(roster, subject);
+    if (subject)
+        (void)!heap_subject_drain(subject);
 }
 
 static void on_end(void *context, struct process *process, bool by_exec)
@@ -179,10 +180,13 @@ double heap_roster_read(struct heap_roster *roster, bool settle)
             fullest = MAX(fullest, ring_fill(subject->session->ring));
             continue;
         }
-        if (residence_is_there(subject->session->residence))
+        subject->is_spoilt = residence_is_there(subject->session->residence);
+        if (subject->is_spoilt) {
             warning_add("the profile of process %d ends early: the agent's data was overwritten",
                         subject->findings.pid);
-        else if (roster->is_followed && totals_resident(subject->process).total)
+            continue;
+        }
+        if (roster->is_followed && totals_resident(subject->process).total)
             subject->findings.attributed = heap_ledger_settle(subject->ledger, NULL);
         retire(roster, subject);
     }

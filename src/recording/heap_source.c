@@ -62,8 +62,12 @@ static void read_until_end(struct heap_source *self)
 static void warn_of_exec(struct heap_source *self)
 {
     // A process that is exiting has let go of its memory, and so has no resident set.
-    if (!self->options.launch && !heap_roster_has(&self->roster, self->process) &&
-        totals_resident(self->process).total)
+    const GArray *ended = self->roster.findings;
+    bool was_retired = false;
+    for (unsigned index = 0; index < ended->len; index++)
+        was_retired |=
+            g_array_index(ended, struct heap_findings, index).pid == process_pid(self->process);
+    if (!self->options.launch && was_retired && totals_resident(self->process).total)
         warning_add("process %d has become another program, and the heap that was sampled is gone\n"
                     "attach again; `sampler run` follows `exec`",
                     process_pid(self->process));

@@ -89,7 +89,7 @@ static bool interrupt(struct attempt *attempt, pid_t tid)
 static bool gather(struct attempt *attempt, int64_t deadline)
 {
     for (struct hold hold; tracer_next(attempt->injector->tracer, 0, deadline, &hold);) {
-        if (hold.stopped)
+        if (hold.stopped && hold_keep(&hold))
             g_array_append_val(attempt->frozen->holds, hold);
     }
     return tracer_pending(attempt->injector->tracer) == 0 ||

@@ -64,12 +64,14 @@ static struct stack_range own_stack(const struct hold *hold, const struct maps *
     int note = block && read_exactly(hold, thread & -(uint64_t)sizeof page, page, sizeof page)
                    ? thread_stack_find_note(page, thread)
                    : -1;
-    if (note >= 0) {
-        uint64_t start = MAX(page[note], block->start); // The note counts the guard.
-        return (struct stack_range){start, start, thread};
-    }
-    return hold->tid == process_pid(hold->process) ? main_stack(hold, maps)
-                                                   : (struct stack_range){0};
+    // The first thread has no such block, unless another thread forked the process.
+    uint64_t sp = arch_context_regs(&hold->context).value[ARCH_REG_SP];
+    if (hold->tid == process_pid(hold->process) && (note < 0 || sp < page[note] || sp >= thread))
+        return main_stack(hold, maps);
+    if (note < 0)
+        return (struct stack_range){0};
+    uint64_t start = MAX(page[note], block->start); // The note counts the guard.
+    return (struct stack_range){start, start, thread};
 }
 
 /** For a thread that is away from its own stack: a stretch at the far end that was never used. */

@@ -118,6 +118,21 @@ bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, st
     return false;
 }
 
+bool hold_keep(struct hold *hold)
+{
+    // A stop is reported until it is consumed, and consuming one with a signal could lose that.
+    if (!hold->signal) {
+        waitid(P_PID, (id_t)hold->tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+        return true;
+    }
+    hold->stopped = false;
+    ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL);
+    ptrace(PTRACE_CONT, hold->tid, NULL, hold->signal);
+    seized_add(hold->tracer->seized,
+               &(struct seized){hold->tid, process_ref(hold->process), hold->owner});
+    return false;
+}
+
 void hold_release(struct hold *hold)
 {
     if (!hold->stopped)
