@@ -123,6 +123,23 @@ assert_refused() {
     fi
 }
 
+@test "runtimes that have ended hold none of our descriptors, and keep their names" {
+    cat > many <<- EOF
+		for turn in {1..8}; do
+		    timeout 0.1 "$TARGETS/named_jit" exit > /dev/null
+		done
+		for try in {1..500}; do
+		    ls -l /proc/\$PPID/fd | grep -q 'perf-.*map' || exit 0
+		    sleep 0.01
+		done
+		exit 1
+	EOF
+    # With a /tmp of their own, their maps go when the test ends.
+    bwrap --dev-bind / / --tmpfs /tmp --bind "$PWD" "$PWD" --bind "$ROOT" "$ROOT" \
+        sampler run -q -r 499 -o out -- bash many
+    assert_share out 'jit_last$' 90 100 'call_(even|odd)'
+}
+
 @test "a container's files are found under its own PID, and its links stay inside it" {
     # Its /tmp is an absolute link, which would lead nowhere in our root.
     local sandbox=(bwrap --unshare-pid --as-pid-1 --die-with-parent --ro-bind /usr /usr --symlink usr/lib /lib

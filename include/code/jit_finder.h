@@ -11,6 +11,8 @@ struct jit_finder *jit_finder_create(struct process *process);
 /** Accepts NULL. */
 void jit_finder_destroy(struct jit_finder *finder);
 
+bool jit_finder_process_is_alive(const struct jit_finder *finder);
+
 /*
  * Each returns a file for the caller to close, if there is another than the one it last returned.
  * A refused file earns a warning.

@@ -24,6 +24,12 @@ void jit_table_unref(struct jit_table *table);
  */
 void jit_table_update(struct jit_table *table, const struct maps *maps);
 
+/**
+ * Says that no more samples will come. Unless a living process may yet name code that ran, the
+ * table closes its files and keeps only the late names: a build can start thousands of runtimes.
+ */
+void jit_table_retire(struct jit_table *table);
+
 /** Finds the function that was at `address` at `time` on the monotonic clock. */
 MUST_CHECK bool jit_table_at(struct jit_table *table, uint64_t address, int64_t time,
                              struct jit_function *function);

@@ -180,6 +180,7 @@ void address_space_destroy(struct address_space *space)
     g_array_unref(space->layout);
     g_array_unref(space->retired);
     g_bytes_unref(space->auxv);
+    jit_table_retire(space->jit);
     jit_table_unref(space->jit);
     jit_table_unref(space->retired_jit);
     maps_destroy(space->maps_for_jit);

@@ -70,6 +70,11 @@ void jit_finder_destroy(struct jit_finder *finder)
     g_free(finder);
 }
 
+bool jit_finder_process_is_alive(const struct jit_finder *finder)
+{
+    return process_is_alive(finder->process);
+}
+
 static bool may_own(struct jit_finder *finder, uid_t owner)
 {
     read_identity(finder); // A server drops its privileges after it starts.

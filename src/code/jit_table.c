@@ -7,7 +7,7 @@
 
 enum {
     MAX_CACHED_NAMES = 8192,
-    MAX_MISSES = 1 << 16,
+    MAX_MISSES = 1 << 20,
 };
 
 // In order of trust: only a jitdump says when its code came.
@@ -19,7 +19,7 @@ enum source {
 
 struct jit_table {
     GMutex lock;
-    struct jit_finder *finder;
+    struct jit_finder *finder; // NULL once retired.
     struct jit_file *file[SOURCE_COUNT];
     int64_t last_look;
     GHashTable *names; // By source and record; they live in `name_text`.
@@ -47,12 +47,17 @@ struct jit_table *jit_table_ref(struct jit_table *table)
     return g_atomic_rc_box_acquire(table);
 }
 
+static void close_files(struct jit_table *table)
+{
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        g_clear_pointer(&table->file[source], jit_file_close);
+    g_clear_pointer(&table->finder, jit_finder_destroy);
+}
+
 static void table_clear(void *data)
 {
     struct jit_table *table = data;
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        jit_file_close(table->file[source]);
-    jit_finder_destroy(table->finder);
+    close_files(table);
     g_hash_table_unref(table->names);
     g_string_chunk_free(table->name_text);
     g_hash_table_unref(table->misses);
@@ -116,6 +121,8 @@ static void replace_file(struct jit_table *table, enum source source, struct jit
 
 static void catch_up(struct jit_table *table, const struct maps *maps)
 {
+    if (!table->finder)
+        return;
     int64_t now = clock_now();
     if (maps)
         replace_file(table, SOURCE_JITDUMP, jit_finder_jitdump(table->finder, maps));
@@ -134,15 +141,33 @@ static void catch_up(struct jit_table *table, const struct maps *maps)
     table->last_look = now;
 }
 
+static void forget_names(struct jit_table *table)
+{
+    g_hash_table_remove_all(table->names);
+    g_string_chunk_clear(table->name_text);
+    table->names_made = 0;
+}
+
 void jit_table_update(struct jit_table *table, const struct maps *maps)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&table->lock);
-    if (table->names_made > MAX_CACHED_NAMES) {
-        g_hash_table_remove_all(table->names);
-        g_string_chunk_clear(table->name_text);
-        table->names_made = 0;
-    }
+    if (table->names_made > MAX_CACHED_NAMES)
+        forget_names(table);
     catch_up(table, maps);
+}
+
+void jit_table_retire(struct jit_table *table)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&table->lock);
+    // With no miss, nothing is waiting for a name.
+    if (g_hash_table_size(table->misses) && table->finder &&
+        jit_finder_process_is_alive(table->finder))
+        return;
+    if (g_hash_table_size(table->misses))
+        catch_up(table, NULL);
+    close_files(table);
+    forget_names(table);
+    g_hash_table_remove_all(table->misses);
 }
 
 bool jit_table_at(struct jit_table *table, uint64_t address, int64_t time,

@@ -110,6 +110,9 @@ static size_t count_up_to(const struct symbol_table *table, uint64_t address)
  */
 static uint64_t obscurity(const struct entry *entry)
 {
+    // Its other name is that of its caller in libc.
+    if (g_str_has_prefix(entry->name, "__vdso_"))
+        return 0;
     static const char *const outdated[] = {"cfree", "bcmp", "index", "rindex", "llseek", NULL};
     size_t length = strcspn(entry->name, "@");
     g_autofree char *bare = g_strndup(entry->name, length);
