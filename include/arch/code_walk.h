@@ -33,26 +33,3 @@ MUST_CHECK bool code_walk_to_return(struct code_walker *walker, struct code_read
 MUST_CHECK bool code_walk_from_start(struct code_walker *walker, struct code_reader reader,
                                      uint64_t start, uint64_t pc, bool may_use_fp,
                                      struct frame_rule *rule);
-
-/** The code on either side of what may be a return address. What cannot be read is zeros. */
-struct return_site {
-    uint64_t pc;
-    uint8_t before[16], after[16];
-};
-
-/** Whether a call precedes the site. `target` is 0 unless the instruction holds it. */
-bool arch_follows_call(const struct return_site *site, uint64_t *target);
-
-/** Whether code returns here though no call precedes: HotSpot's interpreter pushes such sites. */
-bool arch_is_interpreter_return(const struct return_site *site);
-
-/** Whether the site follows the first call of a thread that `clone` has just made. */
-bool arch_is_thread_start(const struct return_site *site);
-
-/** The rule of a frame that keeps a frame pointer. */
-struct frame_rule arch_frame_pointer_rule(void);
-
-/** Where HotSpot's interpreter keeps its caller's stack pointer, from the frame pointer. */
-enum {
-    ARCH_INTERPRETER_SENDER_SP = -8
-};

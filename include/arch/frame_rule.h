@@ -43,9 +43,3 @@ static inline void frame_rule_add(struct frame_rule *rule, int target, int base,
     rule->step[rule->count++] =
         (struct rule_step){(uint8_t)target, (uint8_t)base, load, (int32_t)offset};
 }
-
-/** Whether `code`, of `size` bytes, begins with the trampoline that signal handlers return to. */
-bool arch_is_signal_return(const uint8_t *code, size_t size);
-
-/** Where a signal frame keeps a register, from the stack pointer at that trampoline. */
-uint64_t arch_signal_frame_offset(int number);

@@ -34,8 +34,8 @@ DEFINE_GUARD(address_space, address_space_destroy)
 bool address_space_sync(struct address_space *space);
 
 /**
- * What was at `address` at `time`, which is past and at most a second or two old. The mappings as
- * first read are believed for all earlier times, so create the space before taking samples.
+ * What was at `address` at `time`, which is past and at most a second or two old. A process that
+ * has unloaded libraries has unknown code before the space was created: do that before sampling.
  */
 struct code_region address_space_find(struct address_space *space, uint64_t address, int64_t time);
 

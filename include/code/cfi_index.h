@@ -10,8 +10,8 @@ struct cfi_index;
 /** Uses the sorted table of `.eh_frame_hdr` in place. Returns NULL if the image has none. */
 struct cfi_index *cfi_index_from_header(const struct image *image);
 
-/** Reads every entry of `.eh_frame`, or of `.debug_frame` if `section` is not loaded. */
-struct cfi_index *cfi_index_from_section(Elf *elf, Elf_Scn *section);
+/** Reads every entry of section `number`: `.eh_frame`, or `.debug_frame` if it is not loaded. */
+struct cfi_index *cfi_index_from_section(Elf *elf, size_t number);
 
 /** Accepts NULL. */
 void cfi_index_destroy(struct cfi_index *index);

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "code/elf_view.h"
 
-#include <elf.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 /**
  * One ELF file (or the vDSO), shared by every process that maps it, and usable after they end.
@@ -49,16 +50,16 @@ uint64_t image_serial(const struct image *image);
 
 struct image_code_range image_code_range(const struct image *image);
 
-/** The entry point of a program; 0 or meaningless for a library. */
-uint64_t image_entry(const struct image *image);
+/** The headers as they were when the image was opened. */
+const struct elf_view *image_view(const struct image *image);
 
 const Elf64_Phdr *image_segments(const struct image *image, size_t *count);
 
 /** The first program header of `type`, or NULL. */
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 
-/** The file's bytes that are loaded at `address`, to the end of their segment; or NULL. */
-const uint8_t *image_at(const struct image *image, uint64_t address, size_t *size);
+/** The file's bytes that are loaded at `address`, to the end of their segment. */
+struct span image_at(const struct image *image, uint64_t address);
 
 enum {
     IMAGE_FRONT_LIMIT = 4096
@@ -76,6 +77,9 @@ const uint8_t *image_bytes(const struct image *image, size_t *size);
 
 /** True once the file was overwritten in place, so that its bytes must not be believed. */
 bool image_was_overwritten(const struct image *image);
+
+/** When the file was last written before it was opened; zero if there is no file. */
+struct timespec image_modified_at(const struct image *image);
 
 /** A descriptor for the root folder of the first process that mapped it, or -1. Borrowed. */
 int image_root(const struct image *image);

@@ -14,4 +14,4 @@ enum step code_step(struct rule_book *book, struct cursor *cursor, uint64_t star
 enum step code_step_without_fp(struct rule_book *book, struct cursor *cursor);
 
 /** For a frame that called on another stack than its own. */
-enum step code_step_across_stacks(struct cursor *cursor);
+enum step code_step_across_stacks(struct rule_book *book, struct cursor *cursor);

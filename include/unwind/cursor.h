@@ -1,9 +1,7 @@
 #pragma once
 
-#include "arch/frame_rule.h"
+#include "arch/return_site.h"
 #include "unwind/unwinder.h"
-
-#include <string.h>
 
 /** One frame of a stack that is being unwound. The tiers of the unwinder move it to the caller. */
 struct cursor {
@@ -13,6 +11,8 @@ struct cursor {
     bool after_call;           // The pc is a return address.
     struct code_region region; // That holds `cursor_address`.
     uint64_t stack_top;
+    bool left_by_fp;
+    bool did_without_fp; // In a frame whose table wanted it.
 };
 
 /** How an attempt to move a cursor ended: STEP_DONE, or an `enum unwind_end`. */
@@ -40,19 +40,6 @@ static inline uint64_t cursor_address(const struct cursor *cursor)
     return cursor_pc(cursor) - cursor->after_call;
 }
 
-static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *word)
-{
-    for (const struct stack_segment *each = copy->segment; each < copy->segment + STACK_SEGMENTS;
-         each++) {
-        uint64_t offset = address - each->address;
-        if (offset < each->size && each->size - offset >= sizeof *word) {
-            memcpy(word, each->bytes + offset, sizeof *word);
-            return true;
-        }
-    }
-    return false;
-}
-
 /** Reads a word that the unwinding depends on, so that the next copy must hold it too. */
 static inline bool cursor_read(struct cursor *cursor, uint64_t address, uint64_t *word)
 {
@@ -64,16 +51,14 @@ static inline bool cursor_read(struct cursor *cursor, uint64_t address, uint64_t
 }
 
 /** Reads code, in any region. Returns the bytes read. */
-static inline size_t cursor_read_code(const struct cursor *cursor, uint64_t address, void *buffer,
-                                      size_t size)
-{
-    struct code_region region = cursor->region;
-    if (address < region.start || address >= region.end)
-        region = address_space_peek(cursor->space, address, cursor->copy->time);
-    if (region.kind == CODE_UNKNOWN)
-        return 0;
-    return address_space_read(cursor->space, &region, address, buffer, size);
-}
+size_t cursor_read_code(const struct cursor *cursor, uint64_t address, void *buffer, size_t size);
+
+/** Fails if `pc` is not in code. */
+MUST_CHECK bool cursor_read_site(const struct cursor *cursor, uint64_t pc,
+                                 struct return_site *site);
+
+/** Moves from the trampoline of a signal handler to what the signal interrupted. */
+enum step cursor_leave_signal(struct cursor *cursor);
 
 /** Moves to the caller by `rule`. On failure the registers stay as they were. */
 static inline enum step cursor_apply(struct cursor *cursor, const struct frame_rule *rule)

@@ -27,7 +27,9 @@ struct unwound {
     const struct frame *frame; // Leaf first. Lives until the unwinder's next use.
     size_t count;
     enum unwind_end end;
-    uint64_t stack_top; // The end of the highest stack bytes that were read.
+    uint64_t stack_top; // The end of the highest bytes that were read, on the root's stack.
+    // It goes on in another stack, which `stack_copy_follow_fp` finds for the second segment.
+    bool left_by_fp;
 };
 
 struct unwinder *unwinder_create(void);

@@ -131,7 +131,6 @@ static void read_mappings(struct address_space *space)
     size_t size = 0;
     // Second, because it also shows that no exit cut the mappings short.
     g_autofree char *auxv = maps ? process_read_file(space->process, "auxv", &size) : NULL;
-    bool is_first = !space->read_at;
     space->read_at = began;
     space->read_cost = clock_now() - began;
     space->has_ended = !auxv || !size;
@@ -146,10 +145,10 @@ static void read_mappings(struct address_space *space)
     retire_missing(space, layout, did_exec, now);
     LAYOUT_EACH(region, layout)
     {
-        date(space, region, is_first ? UINT64_MAX : unbroken, now);
+        date(space, region, unbroken, now);
         region->until = began;
         space->has_jit |= region->code.kind == CODE_JIT;
-        space->has_unloaded |= region->load.node && region->load.number >= unbroken && !is_first;
+        space->has_unloaded |= region->load.node && region->load.number >= unbroken;
     }
     if (space->changed)
         space->changed_at = began;
@@ -274,13 +273,12 @@ struct code_region address_space_peek(struct address_space *space, uint64_t addr
 size_t address_space_read(struct address_space *space, const struct code_region *region,
                           uint64_t address, void *buffer, size_t size)
 {
-    size_t available;
-    const uint8_t *bytes =
-        region->image ? image_at(region->image, address - region->bias, &available) : NULL;
-    if (!bytes)
+    struct span code =
+        region->image ? image_at(region->image, address - region->bias) : (struct span){0};
+    if (!code.size)
         return code_cache_read(space->cache, space->process, address, buffer, size);
-    memcpy(buffer, bytes, MIN(size, available));
-    return MIN(size, available);
+    memcpy(buffer, code.bytes, MIN(size, code.size));
+    return MIN(size, code.size);
 }
 
 struct image *address_space_program(struct address_space *space)

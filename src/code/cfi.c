@@ -5,7 +5,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,41 +17,26 @@ struct table {
 
 struct cfi {
     GMutex lock; // libdw caches as it reads.
-    const uint8_t *bytes;
-    size_t size;
+    const struct elf_view *view;
     struct table eh_frame, debug_frame;
     bool looked_for_debug_frame;
     GByteArray *debug_file;
     Dwarf *dwarf;
 };
 
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
-{
-    size_t names;
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
-            g_strcmp0(elf_strptr(elf, names, header->sh_name), wanted) == 0)
-            return section;
-    }
-    return NULL;
-}
-
 struct cfi *cfi_open(const struct image *image)
 {
     struct cfi *cfi = g_new0(struct cfi, 1);
     g_mutex_init(&cfi->lock);
-    cfi->bytes = image_bytes(image, &cfi->size);
-    elf_version(EV_CURRENT);
+    cfi->view = image_view(image);
     struct table *table = &cfi->eh_frame;
-    table->elf = elf_memory((char *)(uintptr_t)cfi->bytes, cfi->size);
+    table->elf = elf_memory((char *)(uintptr_t)cfi->view->file.bytes, cfi->view->file.size);
     table->rows = table->elf ? dwarf_getcfi_elf(table->elf) : NULL;
     if (!table->rows || (table->index = cfi_index_from_header(image)))
         return cfi;
-    GElf_Shdr header;
-    Elf_Scn *section = find_section(table->elf, ".eh_frame", &header);
-    table->index = section ? cfi_index_from_section(table->elf, section) : NULL;
+    const struct elf_section *section = elf_view_section(cfi->view, ".eh_frame");
+    if (section)
+        table->index = cfi_index_from_section(table->elf, (size_t)(section - cfi->view->section));
     return cfi;
 }
 
@@ -73,46 +57,43 @@ void cfi_close(struct cfi *cfi)
 }
 
 /** Makes an ELF file of one section. Given the real file, libdw would inflate all its DWARF. */
-static GByteArray *isolate_section(const uint8_t *bytes, GElf_Shdr section, const char *name)
+static GByteArray *isolate_section(const struct elf_view *view, const struct elf_section *section)
 {
     struct front {
         Elf64_Ehdr file;
         Elf64_Shdr section[3];
         char names[16];
-    } front = {0};
-    memcpy(&front.file, bytes, sizeof front.file);
+    } front = {view->header};
     front.file.e_phoff = front.file.e_phnum = 0;
     front.file.e_shoff = offsetof(struct front, section);
     front.file.e_shnum = 3;
     front.file.e_shstrndx = 2;
-    front.section[1] = section;
+    front.section[1] = section->header;
     front.section[1].sh_name = 1;
     front.section[1].sh_addr = 0;
     front.section[1].sh_offset = sizeof front;
     front.section[2] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
                                     .sh_offset = offsetof(struct front, names),
                                     .sh_size = sizeof front.names};
-    g_strlcpy(front.names + 1, name, sizeof front.names - 1);
+    g_strlcpy(front.names + 1, section->name, sizeof front.names - 1);
     GByteArray *file = g_byte_array_append(g_byte_array_new(), (void *)&front, sizeof front);
-    return g_byte_array_append(file, bytes + section.sh_offset, (unsigned)section.sh_size);
+    return g_byte_array_append(file, section->content.bytes, (unsigned)section->content.size);
 }
 
 static void open_debug_frame(struct cfi *cfi)
 {
-    GElf_Shdr header;
-    const char *name = ".debug_frame";
-    if (!find_section(cfi->eh_frame.elf, name, &header))
-        name = ".zdebug_frame";
-    if (!find_section(cfi->eh_frame.elf, name, &header) || header.sh_offset > cfi->size ||
-        header.sh_size > MIN(cfi->size - header.sh_offset, INT32_MAX))
+    const struct elf_section *section = elf_view_section(cfi->view, ".debug_frame");
+    if (!section)
+        section = elf_view_section(cfi->view, ".zdebug_frame");
+    if (!section || section->content.size > INT32_MAX)
         return;
     struct table *table = &cfi->debug_frame;
-    cfi->debug_file = isolate_section(cfi->bytes, header, name);
+    cfi->debug_file = isolate_section(cfi->view, section);
     table->elf = elf_memory((char *)cfi->debug_file->data, cfi->debug_file->len);
     cfi->dwarf = table->elf ? dwarf_begin_elf(table->elf, DWARF_C_READ, NULL) : NULL;
     table->rows = dwarf_getcfi(cfi->dwarf);
     if (table->rows)
-        table->index = cfi_index_from_section(table->elf, elf_getscn(table->elf, 1));
+        table->index = cfi_index_from_section(table->elf, 1);
 }
 
 static Dwarf_Frame *table_row(const struct table *table, uint64_t address, struct cfi_entry *entry)

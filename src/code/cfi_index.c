@@ -30,15 +30,14 @@ struct cfi_index *cfi_index_from_header(const struct image *image)
         struct row row[];
     };
     const Elf64_Phdr *segment = image_segment(image, PT_GNU_EH_FRAME);
-    size_t size;
-    const uint8_t *bytes = segment ? image_at(image, segment->p_vaddr, &size) : NULL;
-    if (!bytes || size < sizeof(struct header) || (uintptr_t)bytes % _Alignof(struct header))
+    struct span table = segment ? image_at(image, segment->p_vaddr) : (struct span){0};
+    if (table.size < sizeof(struct header) || (uintptr_t)table.bytes % _Alignof(struct header))
         return NULL;
-    const struct header *header = (const void *)bytes;
+    const struct header *header = (const void *)table.bytes;
     struct cfi_index index = {header->row, header->count, segment->p_vaddr, .is_loaded = true};
     if (header->count_encoding != DW_EH_PE_udata4 ||
         header->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
-        index.count > (size - sizeof *header) / sizeof(struct row))
+        index.count > (table.size - sizeof *header) / sizeof(struct row))
         return NULL;
     return g_memdup2(&index, sizeof index);
 }
@@ -60,8 +59,9 @@ static uint64_t function_of(const Dwarf_FDE *entry, const Elf_Data *data, uint64
     return loaded_at ? loaded_at + position + (uint64_t)relative : absolute;
 }
 
-struct cfi_index *cfi_index_from_section(Elf *elf, Elf_Scn *section)
+struct cfi_index *cfi_index_from_section(Elf *elf, size_t number)
 {
+    Elf_Scn *section = elf_getscn(elf, number);
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(section, NULL);
     if (!data || !data->d_buf || !gelf_getshdr(section, &header))

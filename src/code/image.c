@@ -16,62 +16,35 @@ enum {
 };
 
 struct image {
-    const uint8_t *bytes;
-    size_t size;
+    struct elf_view view; // Its headers are copies, which stay when the file changes.
     uint64_t serial;
-    char *path, *build_id;
+    char *path;
     int *root;
-    // Copies, since the file can change under us.
-    Elf64_Ehdr header;
-    Elf64_Phdr *segment;
+    struct timespec modified_at;
     uint8_t *front, back[BACK_SIZE];
     size_t front_size;
     struct cfi *cfi;
     struct symbol_table *symbols;
 };
 
-static bool holds(const struct image *image, uint64_t offset, uint64_t size)
+static const uint8_t *back_of(const struct image *image)
 {
-    return offset <= image->size && size <= image->size - offset;
+    return image->view.file.bytes + image->view.file.size - BACK_SIZE;
 }
 
-static char *find_build_id(const uint8_t *notes, uint64_t size, uint64_t alignment)
+/** The front ends with the notes: code after them may be patched. */
+static size_t measure_front(const struct elf_view *view)
 {
-    Elf64_Nhdr note;
-    for (uint64_t offset = 0; offset + sizeof note <= size;) {
-        memcpy(&note, notes + offset, sizeof note);
-        const uint8_t *owner = notes + offset + sizeof note;
-        uint64_t id = (offset + sizeof note + note.n_namesz + alignment - 1) & -alignment;
-        offset = (id + note.n_descsz + alignment - 1) & -alignment;
-        if (note.n_type != NT_GNU_BUILD_ID || id + note.n_descsz > size || note.n_descsz > 64 ||
-            note.n_namesz != 4 || memcmp(owner, ELF_NOTE_GNU, 4) != 0)
-            continue;
-        GString *text = g_string_new(NULL);
-        for (uint32_t index = 0; index < note.n_descsz; index++)
-            g_string_append_printf(text, "%02x", notes[id + index]);
-        return g_string_free(text, false);
+    uint64_t limit = MIN(view->file.size, IMAGE_FRONT_LIMIT);
+    uint64_t end = view->header.e_phoff + view->segment_count * sizeof(Elf64_Phdr);
+    if (end < sizeof view->header || end > limit)
+        end = sizeof view->header;
+    for (size_t index = 0; index < view->segment_count; index++) {
+        uint64_t notes_end = view->segment[index].p_offset + view->segment[index].p_filesz;
+        if (view->segment[index].p_type == PT_NOTE && notes_end <= limit)
+            end = MAX(end, notes_end);
     }
-    return NULL;
-}
-
-/** Takes the build id and the front, which ends with the notes: code after it may be patched. */
-static void read_identity(struct image *image)
-{
-    uint64_t end = image->header.e_phoff + image->header.e_phnum * sizeof(Elf64_Phdr);
-    if (end > IMAGE_FRONT_LIMIT || end < sizeof image->header)
-        end = sizeof image->header;
-    for (unsigned index = 0; index < image->header.e_phnum; index++) {
-        const Elf64_Phdr *notes = &image->segment[index];
-        if (notes->p_type != PT_NOTE || !holds(image, notes->p_offset, notes->p_filesz))
-            continue;
-        if (!image->build_id)
-            image->build_id = find_build_id(image->bytes + notes->p_offset, notes->p_filesz,
-                                            notes->p_align == 8 ? 8 : 4);
-        if (notes->p_offset + notes->p_filesz <= IMAGE_FRONT_LIMIT)
-            end = MAX(end, notes->p_offset + notes->p_filesz);
-    }
-    image->front = g_memdup2(image->bytes, image->front_size = end);
-    memcpy(image->back, image->bytes + image->size - BACK_SIZE, BACK_SIZE);
+    return end;
 }
 
 struct image *image_from_bytes(const uint8_t *bytes, size_t size, const char *path,
@@ -79,17 +52,15 @@ struct image *image_from_bytes(const uint8_t *bytes, size_t size, const char *pa
 {
     static _Atomic uint64_t last_serial;
     SCOPED(image_guard) struct image *image = g_atomic_rc_box_new0(struct image);
-    *image = (struct image){bytes, size, ++last_serial, g_strdup(path)};
-    Elf64_Ehdr *header = &image->header;
-    memcpy(header, bytes, sizeof *header); // Zeros follow a shorter file.
-    size_t segments_size = header->e_phnum * sizeof(Elf64_Phdr);
-    if (size < sizeof *header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_ident[EI_CLASS] != ELFCLASS64 || !holds(image, header->e_phoff, segments_size)) {
+    *image =
+        (struct image){elf_view_open((struct span){bytes, size}), ++last_serial, g_strdup(path)};
+    if (!image->view.segment_count && !image->view.section_count) {
         fail(err, 0, NULL, "%s is not a 64-bit ELF file", path);
         return NULL;
     }
-    image->segment = g_memdup2(bytes + header->e_phoff, segments_size);
-    read_identity(image);
+    image->front_size = measure_front(&image->view);
+    image->front = g_memdup2(bytes, image->front_size);
+    memcpy(image->back, back_of(image), BACK_SIZE);
     return g_steal_pointer(&image);
 }
 
@@ -98,10 +69,14 @@ struct image *image_open(int fd, const char *path, struct error *err)
     SCOPED(descriptor_close) int owned = fd;
     struct stat file;
     const uint8_t *bytes = fstat(owned, &file) ? NULL : file_view_map(owned, (size_t)file.st_size);
-    if (bytes)
-        return image_from_bytes(bytes, (size_t)file.st_size, path, err);
-    fail(err, errno, NULL, "cannot read %s", path);
-    return NULL;
+    if (!bytes) {
+        fail(err, errno, NULL, "cannot read %s", path);
+        return NULL;
+    }
+    struct image *image = image_from_bytes(bytes, (size_t)file.st_size, path, err);
+    if (image)
+        image->modified_at = file.st_mtim;
+    return image;
 }
 
 struct image *image_ref(struct image *image)
@@ -115,10 +90,9 @@ static void image_clear(void *data)
     cfi_close(image->cfi);
     symbol_table_destroy(image->symbols);
     image_root_unref(image->root);
-    file_view_release(image->bytes, image->size);
+    file_view_release(image->view.file.bytes, image->view.file.size);
+    elf_view_close(&image->view);
     g_free(image->path);
-    g_free(image->build_id);
-    g_free(image->segment);
     g_free(image->front);
 }
 
@@ -135,7 +109,7 @@ const char *image_path(const struct image *image)
 
 const char *image_build_id(const struct image *image)
 {
-    return image->build_id ? image->build_id : "";
+    return image->view.build_id ? image->view.build_id : "";
 }
 
 uint64_t image_serial(const struct image *image)
@@ -146,8 +120,8 @@ uint64_t image_serial(const struct image *image)
 struct image_code_range image_code_range(const struct image *image)
 {
     struct image_code_range range = {0};
-    for (unsigned index = 0; index < image->header.e_phnum; index++) {
-        const Elf64_Phdr *segment = &image->segment[index];
+    for (size_t index = 0; index < image->view.segment_count; index++) {
+        const Elf64_Phdr *segment = &image->view.segment[index];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         if (!range.end) {
@@ -159,37 +133,29 @@ struct image_code_range image_code_range(const struct image *image)
     return range;
 }
 
-uint64_t image_entry(const struct image *image)
-{
-    return image->header.e_entry;
-}
-
 const Elf64_Phdr *image_segments(const struct image *image, size_t *count)
 {
-    *count = image->header.e_phnum;
-    return image->segment;
+    *count = image->view.segment_count;
+    return image->view.segment;
 }
 
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
 {
-    for (unsigned index = 0; index < image->header.e_phnum; index++) {
-        if (image->segment[index].p_type == type)
-            return &image->segment[index];
+    for (size_t index = 0; index < image->view.segment_count; index++) {
+        if (image->view.segment[index].p_type == type)
+            return &image->view.segment[index];
     }
     return NULL;
 }
 
-const uint8_t *image_at(const struct image *image, uint64_t address, size_t *size)
+const struct elf_view *image_view(const struct image *image)
 {
-    for (unsigned index = 0; index < image->header.e_phnum; index++) {
-        const Elf64_Phdr *segment = &image->segment[index];
-        uint64_t within = address - segment->p_vaddr, offset = segment->p_offset + within;
-        if (segment->p_type == PT_LOAD && within < segment->p_filesz && offset < image->size) {
-            *size = MIN(segment->p_filesz - within, image->size - offset);
-            return image->bytes + offset;
-        }
-    }
-    return NULL;
+    return &image->view;
+}
+
+struct span image_at(const struct image *image, uint64_t address)
+{
+    return elf_view_at(&image->view, address);
 }
 
 const uint8_t *image_front(const struct image *image, size_t *size)
@@ -200,14 +166,19 @@ const uint8_t *image_front(const struct image *image, size_t *size)
 
 const uint8_t *image_bytes(const struct image *image, size_t *size)
 {
-    *size = image->size;
-    return image->bytes;
+    *size = image->view.file.size;
+    return image->view.file.bytes;
 }
 
 bool image_was_overwritten(const struct image *image)
 {
-    return memcmp(image->bytes, image->front, image->front_size) != 0 ||
-           memcmp(image->bytes + image->size - BACK_SIZE, image->back, BACK_SIZE) != 0;
+    return memcmp(image->view.file.bytes, image->front, image->front_size) != 0 ||
+           memcmp(back_of(image), image->back, BACK_SIZE) != 0;
+}
+
+struct timespec image_modified_at(const struct image *image)
+{
+    return image->modified_at;
 }
 
 int image_root(const struct image *image)
@@ -250,8 +221,9 @@ bool image_function_start(struct image *image, uint64_t address, uint64_t *start
 const struct symbol_table *image_symbols(struct image *image)
 {
     if (g_once_init_enter(&image->symbols))
-        g_once_init_leave(
-            &image->symbols,
-            symbol_table_read(image->bytes, image_was_overwritten(image) ? 0 : image->size));
+        g_once_init_leave(&image->symbols,
+                          symbol_table_read(image->view.file.bytes, image_was_overwritten(image)
+                                                                        ? 0
+                                                                        : image->view.file.size));
     return image->symbols;
 }

@@ -3,14 +3,12 @@
 #include "base/descriptor.h"
 #include "base/warning.h"
 #include "code/file_view.h"
+#include "target/root_path.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 // Images that no process maps are kept for the next one: a build runs its compiler many times.
 enum {
@@ -91,26 +89,13 @@ static void follow_root(struct image_store *store, struct process *process)
     root = -1;
 }
 
-static int locate_in_root(int root, const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    // Before Linux 5.6. The kernel's path holds no link, and the file is confirmed afterwards.
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-        fd = openat(root, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return fd;
-}
-
 /** Takes over `located`, an O_PATH descriptor, and opens it if it is the file that is mapped. */
 static struct image *open_confirmed(int located, const struct mapping *first,
                                     const struct front *front)
 {
     SCOPED(descriptor_close) int owned = located;
     struct stat file;
-    if (owned < 0 || fstat(owned, &file) != 0 || !S_ISREG(file.st_mode))
-        return NULL;
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owned);
-    int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC); // A lease must not hold us up.
+    int fd = owned < 0 ? -1 : root_path_open_regular(owned, &file);
     SCOPED(image_guard) struct image *image = fd < 0 ? NULL : image_open(fd, first->path, NULL);
     if (!image)
         return NULL;
@@ -127,7 +112,7 @@ static struct image *open_file(struct image_store *store, struct process *proces
 {
     struct image *image = NULL;
     if (store->root)
-        image = open_confirmed(locate_in_root(*store->root, first->path), first, front);
+        image = open_confirmed(root_path_locate(*store->root, first->path), first, front);
     if (!image)
         image = open_confirmed(process_open_file(process, "exe", O_PATH), first, front);
     if (!image) {
@@ -176,6 +161,16 @@ static struct image *take(struct image_store *store, size_t index)
     return image;
 }
 
+/** Without a build id, a file that was copied over in place may differ in nothing else. */
+static bool was_modified(const struct image *image, ino_t inode)
+{
+    struct stat file;
+    struct timespec modified = image_modified_at(image);
+    return !*image_build_id(image) && image_path(image)[0] == '/' &&
+           fstatat(image_root(image), image_path(image) + 1, &file, 0) == 0 &&
+           file.st_ino == inode && memcmp(&file.st_mtim, &modified, sizeof modified) != 0;
+}
+
 static struct image *take_kept(struct image_store *store, const struct mapping *first,
                                const struct front *front)
 {
@@ -183,7 +178,8 @@ static struct image *take_kept(struct image_store *store, const struct mapping *
         if (store->kept[index].device != first->device || store->kept[index].inode != first->inode)
             continue;
         SCOPED(image_guard) struct image *image = take(store, index);
-        bool holds = !image_was_overwritten(image) && (!front->size || front_matches(image, front));
+        bool holds = !image_was_overwritten(image) && !was_modified(image, first->inode) &&
+                     (!front->size || front_matches(image, front));
         return holds ? g_steal_pointer(&image) : NULL;
     }
     return NULL;

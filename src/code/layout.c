@@ -87,7 +87,8 @@ GArray *layout_read(struct image_store *store, struct process *process, const st
 {
     GArray *layout = layout_create();
     for (const struct mapping *each = maps->mapping; each < maps->mapping + maps->count; each++) {
-        if (!each->executable || strcmp(each->path, "[vsyscall]") == 0)
+        if (!each->executable || strcmp(each->path, "[vsyscall]") == 0 ||
+            strcmp(each->path, "[stack]") == 0)
             continue;
         struct region region = {.code = {CODE_JIT, each->start, each->end,
                                          find_image(store, process, maps, each, known)},

@@ -5,7 +5,8 @@
 #include <link.h>
 
 enum {
-    NODE_WORDS = 256, // glibc's private `link_map` has about 150.
+    NODE_WORDS = 256,  // glibc's private `link_map` has about 150.
+    FIRST_LIBRARY = 2, // The program is number 0, and the loader uses up 1 without showing it.
     LOAD_LIMIT = 65536,
 };
 
@@ -74,7 +75,8 @@ static bool read_node(const struct loader *loader, struct process *process, uint
 GArray *loader_list(struct loader *loader, struct process *process, uint64_t *unbroken)
 {
     GArray *loads = g_array_new(false, false, sizeof(struct load));
-    uint64_t previous = 0, address = first_node(loader, process), next = loader->next_number;
+    uint64_t previous = 0, address = first_node(loader, process);
+    uint64_t next = MAX(loader->next_number, FIRST_LIBRARY);
     union node node;
     for (struct load load; loads->len < LOAD_LIMIT &&
                            read_node(loader, process, address, &node, &load) &&

@@ -1,7 +1,5 @@
 #include "unwind/code_step.h"
 
-#include "arch/code_walk.h"
-
 #include <glib.h>
 
 enum {
@@ -10,26 +8,13 @@ enum {
     ENTRY_BYTES = 80,     // How long the code at a program's entry point is.
 };
 
-static bool read_site(const struct cursor *cursor, uint64_t pc, struct return_site *site)
-{
-    struct code_region region = address_space_peek(cursor->space, pc - 1, cursor->copy->time);
-    if (region.kind == CODE_UNKNOWN)
-        return false;
-    *site = (struct return_site){.pc = pc};
-    size_t before = MIN(sizeof site->before, pc - region.start);
-    address_space_read(cursor->space, &region, pc - before,
-                       site->before + sizeof site->before - before, before);
-    address_space_read(cursor->space, &region, pc, site->after, sizeof site->after);
-    return true;
-}
-
 /** `target` is the function that was called, or 0 if the code does not say. */
 static bool is_return_address(const struct cursor *cursor, uint64_t pc, uint64_t *target)
 {
     struct return_site site;
-    return read_site(cursor, pc, &site) &&
+    return cursor_read_site(cursor, pc, &site) &&
            (arch_follows_call(&site, target) || arch_is_interpreter_return(&site) ||
-            arch_is_signal_return(site.after, sizeof site.after));
+            arch_is_signal_return(&site));
 }
 
 /** Whether `pc` is where a program, its loader or a thread begins. */
@@ -37,8 +22,9 @@ static bool is_outermost(const struct cursor *cursor, uint64_t pc)
 {
     struct code_region region = address_space_peek(cursor->space, pc, cursor->copy->time);
     struct return_site site;
-    return region.image && (pc - region.bias - image_entry(region.image) < ENTRY_BYTES ||
-                            (read_site(cursor, pc, &site) && arch_is_thread_start(&site)));
+    return region.image &&
+           (pc - region.bias - image_view(region.image)->header.e_entry < ENTRY_BYTES ||
+            (cursor_read_site(cursor, pc, &site) && arch_is_thread_start(&site)));
 }
 
 static enum step apply_checked(struct cursor *cursor, const struct frame_rule *rule)
@@ -48,11 +34,12 @@ static enum step apply_checked(struct cursor *cursor, const struct frame_rule *r
     if (result != STEP_DONE)
         return result;
     // Runtimes make up return addresses, but a frame pointer that the code uses is proof enough.
-    bool is_by_fp = rule->step[RULE_STEP_PC].base == ARCH_REG_FP;
+    // So is a stack pointer that is restored with the pc, as our own stubs do.
+    bool is_proven = rule->step[RULE_STEP_PC].base == ARCH_REG_FP || rule->step[RULE_STEP_SP].load;
     uint64_t pc = cursor_pc(&caller), target;
     if (cursor_sp(&caller) < cursor_sp(cursor) ||
         address_space_find(cursor->space, pc - 1, cursor->copy->time).kind == CODE_UNKNOWN ||
-        !(is_by_fp || is_return_address(cursor, pc, &target)))
+        !(is_proven || is_return_address(cursor, pc, &target)))
         return STEP_LOST;
     *cursor = caller;
     return STEP_DONE;
@@ -86,7 +73,7 @@ static enum step follow_frame_pointer(struct cursor *cursor)
     enum step result = apply_checked(cursor, &rule);
     // HotSpot's interpreter puts its locals between itself and a compiled caller.
     if (result == STEP_DONE && !cursor->region.image &&
-        stack_copy_read(cursor->copy, fp + (uint64_t)ARCH_INTERPRETER_SENDER_SP, &sender_sp) &&
+        stack_copy_read(cursor->copy, arch_interpreter_sender_slot(fp), &sender_sp) &&
         sender_sp - cursor_sp(cursor) < SEARCH_BYTES)
         cursor->regs.value[ARCH_REG_SP] = sender_sp;
     return result;
@@ -125,12 +112,16 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
 
 enum step code_step(struct rule_book *book, struct cursor *cursor, uint64_t start)
 {
+    bool has_fp = regs_has(&cursor->regs, ARCH_REG_FP);
+    struct return_site site;
+    if (has_fp && !cursor->region.image && cursor_read_site(cursor, cursor_pc(cursor), &site) &&
+        arch_is_interpreter_return(&site))
+        return follow_frame_pointer(cursor);
     enum step first = try_source(book, cursor, FROM_RETURN, 0);
     if (first == STEP_DONE)
         return first;
     if (is_outermost(cursor, cursor_pc(cursor)))
         return STEP_ROOT;
-    bool has_fp = regs_has(&cursor->regs, ARCH_REG_FP);
     enum step second = try_source(book, cursor, has_fp ? FROM_START : FROM_START_BY_SP, start);
     enum step third = second == STEP_DONE ? second : search_stack(book, cursor);
     if (third != STEP_LOST)
@@ -148,9 +139,20 @@ enum step code_step_without_fp(struct rule_book *book, struct cursor *cursor)
     return result == STEP_LOST ? STEP_NEEDS_REGISTERS : result;
 }
 
-enum step code_step_across_stacks(struct cursor *cursor)
+enum step code_step_across_stacks(struct rule_book *book, struct cursor *cursor)
 {
-    if (!regs_has(&cursor->regs, ARCH_REG_FP))
-        return STEP_NEEDS_REGISTERS;
-    return STEP_LOST;
+    const struct ruling *ruling = rule_book_consult(book, cursor, FROM_START, 0);
+    if (ruling->kind != RULING_RULE)
+        return STEP_LOST;
+    // Go's tables do not restore the frame pointer, so it may still be that of a callee.
+    struct cursor caller = *cursor;
+    uint64_t *fp = &caller.regs.value[ARCH_REG_FP];
+    *fp = stack_copy_follow_fp(cursor->copy, *fp, cursor_sp(cursor));
+    uint64_t unused;
+    cursor->left_by_fp =
+        regs_has(&caller.regs, ARCH_REG_FP) && !stack_copy_read(cursor->copy, *fp, &unused);
+    enum step result = cursor_apply(&caller, &ruling->rule);
+    if (result == STEP_DONE)
+        *cursor = caller;
+    return result;
 }

@@ -59,17 +59,16 @@ static int get_dyn_info_list_addr(unw_addr_space_t space G_GNUC_UNUSED,
 /** What the file lacks reads as zeros, such as the address of a personality routine. */
 static bool read_image(const struct code_region *region, uint64_t address, unw_word_t *word)
 {
-    size_t count, size;
+    size_t count;
     const Elf64_Phdr *segment = image_segments(region->image, &count);
-    const uint8_t *bytes = image_at(region->image, address - region->bias, &size);
+    struct span loaded = image_at(region->image, address - region->bias);
     *word = 0;
-    if (bytes)
-        memcpy(word, bytes, MIN(size, sizeof *word));
-    for (size_t index = 0; index < count && !bytes; index++) {
+    span_read(loaded, 0, word, MIN(loaded.size, sizeof *word));
+    for (size_t index = 0; index < count; index++) {
         if (address - region->bias - segment[index].p_vaddr < segment[index].p_memsz)
             return true;
     }
-    return bytes != NULL;
+    return false;
 }
 
 static int access_mem(unw_addr_space_t space G_GNUC_UNUSED, unw_word_t address, unw_word_t *word,

@@ -54,8 +54,8 @@ static bool find_symbol(const struct cursor *cursor, struct symbol *symbol)
 
 static enum ruling_kind read_tables(const struct cursor *cursor, struct frame_rule *rule)
 {
-    uint8_t code[16];
-    if (arch_is_signal_return(code, cursor_read_code(cursor, cursor_pc(cursor), code, sizeof code)))
+    struct return_site site;
+    if (cursor_read_site(cursor, cursor_pc(cursor), &site) && arch_is_signal_return(&site))
         return RULING_SIGNAL_RETURN;
     if (!cursor->region.image)
         return RULING_NONE;

@@ -11,17 +11,22 @@ static const struct {
     {"runtime.mstart", RULING_ROOT},
     {"runtime.rt0_go", RULING_ROOT},
     {"runtime.mcall", RULING_ROOT},
+    {"runtime.morestack", RULING_ROOT},
     // Go: calls that a goroutine makes on its thread's stack.
     {"runtime.systemstack", RULING_STACK_SWITCH},
-    {"runtime.morestack", RULING_STACK_SWITCH},
     {"runtime.asmcgocall", RULING_STACK_SWITCH},
     {"runtime.nanotime1", RULING_STACK_SWITCH},
     {"runtime.walltime", RULING_STACK_SWITCH},
     {"time.now", RULING_STACK_SWITCH},
+    // Erlang: the roots of a process and of a scheduler.
+    {"erts_beamasm:normal_exit/0", RULING_ROOT},
+    {"erts_beamasm:normal_exit/0-CodeInfoPrologue", RULING_ROOT},
+    {"global::process_main", RULING_ROOT},
 };
 
 enum ruling_kind runtime_ruling(const char *name)
 {
+    name += *name == '$'; // Erlang's perf map.
     for (size_t index = 0; index < G_N_ELEMENTS(FUNCTIONS); index++) {
         size_t length = strlen(FUNCTIONS[index].name);
         if (strncmp(name, FUNCTIONS[index].name, length) == 0 &&

@@ -31,19 +31,6 @@ void unwinder_destroy(struct unwinder *unwinder)
     g_free(unwinder);
 }
 
-static enum step step_out_of_signal(struct cursor *cursor)
-{
-    struct regs interrupted = {.known = (UINT64_C(1) << ARCH_REG_COUNT) - 1};
-    for (int number = 0; number < ARCH_REG_COUNT; number++) {
-        if (!cursor_read(cursor, cursor_sp(cursor) + arch_signal_frame_offset(number),
-                         &interrupted.value[number]))
-            return STEP_OUT_OF_STACK;
-    }
-    cursor->regs = interrupted;
-    cursor->after_call = false;
-    return STEP_DONE;
-}
-
 /** Also names the frame, if it is generated code. */
 static enum step step_without_table(struct unwinder *unwinder, struct cursor *cursor,
                                     struct frame *frame)
@@ -73,14 +60,16 @@ static enum step step(struct unwinder *unwinder, struct cursor *cursor, struct f
         return STEP_ROOT;
     case RULING_SIGNAL_RETURN:
         frame->address += cursor->after_call; // No call precedes it.
-        return step_out_of_signal(cursor);
+        return cursor_leave_signal(cursor);
     case RULING_STACK_SWITCH:
-        return code_step_across_stacks(cursor);
+        return code_step_across_stacks(unwinder->rules, cursor);
     default:
         return step_without_table(unwinder, cursor, frame);
     }
-    if (result == STEP_NEEDS_REGISTERS)
+    if (result == STEP_NEEDS_REGISTERS) {
+        cursor->did_without_fp = true;
         return code_step_without_fp(unwinder->rules, cursor);
+    }
     // Some threads begin with a return address of 0 in place of a mark in the tables.
     return result == STEP_DONE && cursor_pc(cursor) == 0 ? STEP_ROOT : result;
 }
@@ -101,8 +90,12 @@ static enum step take_frame(struct unwinder *unwinder, struct cursor *cursor, si
     struct frame *frame = &unwinder->frame[(*count)++];
     *frame = (struct frame){region->kind, region->image, NULL, address - region->bias};
     enum step result = region->kind == CODE_UNKNOWN ? STEP_LOST : step(unwinder, cursor, frame);
-    bool is_stuck = result == STEP_DONE && cursor_sp(cursor) == sp && cursor_pc(cursor) == pc;
-    return is_stuck ? STEP_LOST : result;
+    if (result != STEP_DONE)
+        return result;
+    if (cursor_sp(cursor) < sp)
+        cursor->stack_top =
+            0; // What was read on the stack that we have left says nothing of this one.
+    return cursor_sp(cursor) == sp && cursor_pc(cursor) == pc ? STEP_LOST : STEP_DONE;
 }
 
 struct unwound unwinder_unwind(struct unwinder *unwinder, struct address_space *space,
@@ -114,7 +107,10 @@ struct unwound unwinder_unwind(struct unwinder *unwinder, struct address_space *
     enum step result = STEP_DONE;
     while (result == STEP_DONE)
         result = count < limit ? take_frame(unwinder, &cursor, &count) : STEP_LOST;
+    if (result == STEP_LOST && cursor.did_without_fp)
+        result = STEP_NEEDS_REGISTERS;
     if (result == STEP_NEEDS_REGISTERS && regs_has(&copy->regs, ARCH_REG_FP))
         result = STEP_LOST;
-    return (struct unwound){unwinder->frame, count, (enum unwind_end)result, cursor.stack_top};
+    return (struct unwound){unwinder->frame, count, (enum unwind_end)result, cursor.stack_top,
+                            cursor.left_by_fp};
 }

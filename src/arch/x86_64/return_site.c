@@ -1,11 +1,14 @@
-#include "arch/code_walk.h"
+#include "arch/return_site.h"
 
 #include <string.h>
+#include <ucontext.h>
 
 enum {
     CALL_RELATIVE = 0xe8,
     CALL_INDIRECT = 0xff, // With 2 in the middle field of its ModRM byte.
 };
+
+static const char SYSCALL[] = "\x0f\x05";
 
 /** The length of an indirect call from its opcode on. */
 static size_t indirect_length(uint8_t modrm, uint8_t sib)
@@ -32,6 +35,30 @@ bool arch_follows_call(const struct return_site *site, uint64_t *target)
     return *target != 0;
 }
 
+/** Whether the site is just before or just after `move`, which `syscall` follows. */
+static bool is_at_system_call(const struct return_site *site, const char *move, size_t length)
+{
+    const uint8_t *before = site->before + sizeof site->before - length;
+    return (memcmp(site->after, move, length) == 0 &&
+            memcmp(site->after + length, SYSCALL, 2) == 0) ||
+           (memcmp(before, move, length) == 0 && memcmp(site->after, SYSCALL, 2) == 0);
+}
+
+bool arch_is_signal_return(const struct return_site *site)
+{
+    // The number of rt_sigreturn, moved to rax or to eax.
+    return is_at_system_call(site, "\x48\xc7\xc0\x0f\0\0\0", 7) ||
+           is_at_system_call(site, "\xb8\x0f\0\0\0", 5);
+}
+
+uint64_t arch_signal_frame_offset(int number)
+{
+    static const uint8_t slot[ARCH_REG_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return offsetof(ucontext_t, uc_mcontext.gregs) + slot[number] * sizeof(greg_t);
+}
+
 bool arch_is_interpreter_return(const struct return_site *site)
 {
     // It takes its stack pointer back from its frame: mov -16(%rbp), %rsp; or %rcx since JDK 21.
@@ -39,11 +66,16 @@ bool arch_is_interpreter_return(const struct return_site *site)
            memcmp(site->after, "\x48\x8b\x4d\xf0\x48\x8d\x64\xcd", 8) == 0;
 }
 
+uint64_t arch_interpreter_sender_slot(uint64_t fp)
+{
+    return fp - 8;
+}
+
 bool arch_is_thread_start(const struct return_site *site)
 {
     // A system call, then xor %ebp, %ebp: the ABI's mark of an outermost frame.
     const uint8_t *end = site->before + sizeof site->before;
-    const uint8_t *syscall = memmem(site->before, sizeof site->before, "\x0f\x05", 2);
+    const uint8_t *syscall = memmem(site->before, sizeof site->before, SYSCALL, 2);
     return syscall && memmem(syscall, (size_t)(end - syscall), "\x31\xed", 2);
 }
 
