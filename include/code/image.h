@@ -58,8 +58,8 @@ const Elf64_Phdr *image_segments(const struct image *image, size_t *count);
 /** The first program header of `type`, or NULL. */
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 
-/** The file's bytes that are loaded at `address`, to the end of their segment. */
-struct span image_at(const struct image *image, uint64_t address);
+/** The file's bytes that are loaded at `address`, to the end of their segment; or NULL. */
+const uint8_t *image_at(const struct image *image, uint64_t address, size_t *size);
 
 enum {
     IMAGE_FRONT_LIMIT = 4096

@@ -11,7 +11,6 @@ struct cursor {
     bool after_call;           // The pc is a return address.
     struct code_region region; // That holds `cursor_address`.
     uint64_t stack_top;
-    bool left_by_fp;
     bool did_without_fp; // In a frame whose table wanted it.
 };
 
@@ -19,6 +18,7 @@ struct cursor {
 enum step {
     STEP_ROOT = UNWIND_ROOT,
     STEP_OUT_OF_STACK = UNWIND_OUT_OF_STACK,
+    STEP_OTHER_STACK = UNWIND_OTHER_STACK,
     STEP_NEEDS_REGISTERS = UNWIND_NEEDS_REGISTERS,
     STEP_LOST = UNWIND_LOST,
     STEP_DONE,

@@ -19,6 +19,7 @@ struct frame {
 enum unwind_end {
     UNWIND_ROOT,            // The stack is whole.
     UNWIND_OUT_OF_STACK,    // It goes on beyond the bytes that were copied.
+    UNWIND_OTHER_STACK,     // It goes on in another stack, where `stack_copy_follow_fp` leads.
     UNWIND_NEEDS_REGISTERS, // It needs a register that the copy lacks; a stop would give it.
     UNWIND_LOST,            // No caller could be found with confidence.
 };
@@ -28,8 +29,6 @@ struct unwound {
     size_t count;
     enum unwind_end end;
     uint64_t stack_top; // The end of the highest bytes that were read, on the root's stack.
-    // It goes on in another stack, which `stack_copy_follow_fp` finds for the second segment.
-    bool left_by_fp;
 };
 
 struct unwinder *unwinder_create(void);

@@ -273,8 +273,9 @@ struct code_region address_space_peek(struct address_space *space, uint64_t addr
 size_t address_space_read(struct address_space *space, const struct code_region *region,
                           uint64_t address, void *buffer, size_t size)
 {
-    struct span code =
-        region->image ? image_at(region->image, address - region->bias) : (struct span){0};
+    struct span code = region->image
+                           ? elf_view_at(image_view(region->image), address - region->bias)
+                           : (struct span){0};
     if (!code.size)
         return code_cache_read(space->cache, space->process, address, buffer, size);
     memcpy(buffer, code.bytes, MIN(size, code.size));

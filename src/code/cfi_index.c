@@ -30,7 +30,8 @@ struct cfi_index *cfi_index_from_header(const struct image *image)
         struct row row[];
     };
     const Elf64_Phdr *segment = image_segment(image, PT_GNU_EH_FRAME);
-    struct span table = segment ? image_at(image, segment->p_vaddr) : (struct span){0};
+    struct span table =
+        segment ? elf_view_at(image_view(image), segment->p_vaddr) : (struct span){0};
     if (table.size < sizeof(struct header) || (uintptr_t)table.bytes % _Alignof(struct header))
         return NULL;
     const struct header *header = (const void *)table.bytes;

@@ -153,9 +153,11 @@ const struct elf_view *image_view(const struct image *image)
     return &image->view;
 }
 
-struct span image_at(const struct image *image, uint64_t address)
+const uint8_t *image_at(const struct image *image, uint64_t address, size_t *size)
 {
-    return elf_view_at(&image->view, address);
+    struct span loaded = elf_view_at(&image->view, address);
+    *size = loaded.size;
+    return loaded.bytes;
 }
 
 const uint8_t *image_front(const struct image *image, size_t *size)

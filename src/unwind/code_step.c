@@ -148,11 +148,9 @@ enum step code_step_across_stacks(struct rule_book *book, struct cursor *cursor)
     struct cursor caller = *cursor;
     uint64_t *fp = &caller.regs.value[ARCH_REG_FP];
     *fp = stack_copy_follow_fp(cursor->copy, *fp, cursor_sp(cursor));
-    uint64_t unused;
-    cursor->left_by_fp =
-        regs_has(&caller.regs, ARCH_REG_FP) && !stack_copy_read(cursor->copy, *fp, &unused);
     enum step result = cursor_apply(&caller, &ruling->rule);
     if (result == STEP_DONE)
         *cursor = caller;
-    return result;
+    bool lacks_segment = result == STEP_OUT_OF_STACK && !cursor->copy->segment[1].size;
+    return lacks_segment ? STEP_OTHER_STACK : result;
 }

@@ -61,7 +61,7 @@ static bool read_image(const struct code_region *region, uint64_t address, unw_w
 {
     size_t count;
     const Elf64_Phdr *segment = image_segments(region->image, &count);
-    struct span loaded = image_at(region->image, address - region->bias);
+    struct span loaded = elf_view_at(image_view(region->image), address - region->bias);
     *word = 0;
     span_read(loaded, 0, word, MIN(loaded.size, sizeof *word));
     for (size_t index = 0; index < count; index++) {

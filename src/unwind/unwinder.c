@@ -111,6 +111,5 @@ struct unwound unwinder_unwind(struct unwinder *unwinder, struct address_space *
         result = STEP_NEEDS_REGISTERS;
     if (result == STEP_NEEDS_REGISTERS && regs_has(&copy->regs, ARCH_REG_FP))
         result = STEP_LOST;
-    return (struct unwound){unwinder->frame, count, (enum unwind_end)result, cursor.stack_top,
-                            cursor.left_by_fp};
+    return (struct unwound){unwinder->frame, count, (enum unwind_end)result, cursor.stack_top};
 }
