@@ -10,6 +10,7 @@ struct stack_hints {
     _Atomic uint64_t top;    // Where its root frame ends; 0 if unknown.
     _Atomic uint64_t window; // How much to copy when the end is unknown.
     _Atomic bool top_varies; // It runs on stacks within stacks, so `top` is no guide.
+    _Atomic bool switches;   // Its frame pointers may lead on to a second stack, as Go's do.
 };
 
 enum retake {

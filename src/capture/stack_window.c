@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <stdatomic.h>
+
 enum {
     SMALLEST_WINDOW = 16 << 10,
     LARGEST_WINDOW = 16 << 20, // For a stack whose end we do not know.
@@ -103,6 +105,8 @@ void stack_window_copy(struct stack_map *map, struct stack_buffer *buffer, struc
     const struct stack_segment *first = &copy->segment[0];
     uint64_t interrupted =
         arch_interrupted_sp(first->address, first->bytes, MIN(first->size, SIGNAL_SEARCH));
+    if (!interrupted && sample->thread->hints.switches && regs_has(&copy->regs, ARCH_REG_FP))
+        interrupted = stack_copy_follow_fp(copy, copy->regs.value[ARCH_REG_FP], UINT64_MAX);
     if (interrupted)
         copy_segment(map, buffer, sample, 1, interrupted);
 }
@@ -118,6 +122,8 @@ bool stack_window_learn(const struct event *sample, enum unwind_end end, uint64_
         if (stack_top - last->address < window / 8)
             hints->window = window - window / 64;
     }
+    if (end == UNWIND_OTHER_STACK)
+        return !atomic_exchange(&hints->switches, true);
     if (end != UNWIND_OUT_OF_STACK || !sample->filled_window)
         return false;
     if (top && !hints->top_varies && last->address + last->size == top + TOP_MARGIN) {
