@@ -114,3 +114,42 @@ assert_share() {
     assert_between "$(share "$1" "$2" "${5:-}")" "$3" "$4" ||
         fail "the share of '$2' in:"$'\n'"$(awk '{ print $NF, $0 }' "$1" | sort -rn | head -n 15 | cut -c 1-400)"
 }
+
+# figure KEY: a figure from the file that `--stats stats.json` wrote.
+figure() {
+    jq -e ".$1" stats.json
+}
+
+is_sampling() {
+    local threads=("/proc/$1"/task/*)
+    ((${#threads[@]} >= 3))
+}
+
+# start_sampler ARGUMENT...: starts it in the background, waits until it samples, and sets
+# sampler_pid.
+start_sampler() {
+    start sampler "$@"
+    sampler_pid=$started_pid
+    wait_until is_sampling "$sampler_pid"
+}
+
+# stops_of PID: how often its threads have given up the CPU, as each does when it is sampled.
+stops_of() {
+    cat "/proc/$1"/task/*/status | awk '/^voluntary_ctxt_switches/ { sum += $2 } END { print sum }'
+}
+
+has_stops() {
+    (($(stops_of "$1") >= $2))
+}
+
+# await_stops PID COUNT: waits until a process that never sleeps has been sampled COUNT more times.
+await_stops() {
+    wait_until has_stops "$1" $(($(stops_of "$1") + $2))
+}
+
+# assert_exit PID STATUS: waits for a child that must end with that status.
+assert_exit() {
+    local ended=0
+    wait "$1" || ended=$?
+    assert_equal "$ended" "$2"
+}

@@ -1,0 +1,124 @@
+/*
+ * Divides argv[2] seconds of CPU time between `alpha` and `beta` in the way that argv[1] names.
+ * It prints what the kernel says each really took, and the whole process, in seconds.
+ */
+#include "target.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+
+#define MICROSECONDS INT64_C(1000)
+
+static _Atomic int64_t alpha_time, beta_time;
+static int64_t budget;
+static int zero_fd = -1;
+
+static inline __attribute__((always_inline)) void work_until(int64_t end, bool in_kernel,
+                                                             _Atomic int64_t *account)
+{
+    static char buffer[1 << 16];
+    int64_t began = time_on(CLOCK_THREAD_CPUTIME_ID);
+    while (now() < end) {
+        if (in_kernel)
+            REQUIRE(read(zero_fd, buffer, sizeof buffer) == sizeof buffer);
+        else
+            BURN(500);
+    }
+    *account += time_on(CLOCK_THREAD_CPUTIME_ID) - began;
+}
+
+FRAME static void alpha(int64_t end)
+{
+    work_until(end, zero_fd >= 0, &alpha_time);
+}
+FRAME static void beta(int64_t end)
+{
+    work_until(end, false, &beta_time);
+}
+static bool has_budget(void)
+{
+    return alpha_time + beta_time < budget;
+}
+
+static void *steady(void *unused)
+{
+    while (has_budget()) {
+        alpha(now() + 7000 * MICROSECONDS);
+        beta(now() + 3000 * MICROSECONDS);
+    }
+    return unused;
+}
+
+/** Its period is that of a sampler at 1000 Hz. */
+static void lockstep(void)
+{
+    while (has_budget()) {
+        int64_t start = now() / (1000 * MICROSECONDS) * (1000 * MICROSECONDS);
+        alpha(start + 250 * MICROSECONDS);
+        beta(start + 1000 * MICROSECONDS);
+    }
+}
+
+static void bursts(void)
+{
+    for (int epoll_fd = epoll_create1(0); has_budget();) {
+        alpha(now() + 100 * MICROSECONDS);
+        beta(now() + 200 * MICROSECONDS);
+        REQUIRE(epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, 1) == 0);
+    }
+}
+
+static void *only_alpha(void *unused)
+{
+    while (has_budget())
+        alpha(now() + 1000 * MICROSECONDS);
+    return unused;
+}
+
+static void crowd(void)
+{
+    pthread_t threads[256];
+    long count = 4 * sysconf(_SC_NPROCESSORS_ONLN);
+    count = count < 256 ? count : 256;
+    for (long index = 0; index < count; index++)
+        threads[index] = start_thread(index % 4 ? steady : only_alpha, NULL);
+    for (long index = 0; index < count; index++)
+        pthread_join(threads[index], NULL);
+}
+
+static void *brief_alpha(void *unused)
+{
+    alpha(now() + 3000 * MICROSECONDS);
+    return unused;
+}
+
+static void brief_threads(void)
+{
+    while (has_budget()) {
+        pthread_join(start_thread(brief_alpha, NULL), NULL);
+        beta(now() + 2000 * MICROSECONDS);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 3);
+    budget = (int64_t)(atof(argv[2]) * 1e9);
+    if (strcmp(argv[1], "syscalls") == 0)
+        zero_fd = open("/dev/zero", O_RDONLY);
+    ready();
+    if (strcmp(argv[1], "lockstep") == 0)
+        lockstep();
+    else if (strcmp(argv[1], "bursts") == 0)
+        bursts();
+    else if (strcmp(argv[1], "crowd") == 0)
+        crowd();
+    else if (strcmp(argv[1], "brief-threads") == 0)
+        brief_threads();
+    else
+        steady(NULL);
+    printf("%f %f %f\n", alpha_time / 1e9, beta_time / 1e9,
+           time_on(CLOCK_PROCESS_CPUTIME_ID) / 1e9);
+    return 0;
+}

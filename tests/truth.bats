@@ -1,0 +1,144 @@
+#!/usr/bin/env bats
+# The second promise: shares and totals are those that the kernel measured.
+# shellcheck disable=SC2154 # helpers.bash sets them.
+
+load helpers
+
+near() {
+    assert_between "$1" "$(awk "BEGIN { print $2 - $3 }")" "$(awk "BEGIN { print $2 + $3 }")"
+}
+
+# check_split WAY CPU_SECONDS RATE [PREFIX...]: each share within 3 points, the total within 5%.
+# 4,000 samples put 3 points at four standard errors.
+check_split() {
+    "${@:4}" sampler run -r "$3" --max-overhead 30 -o out.folded -- "$TARGETS/split" "$1" "$2" > truth
+    local alpha beta whole
+    read -r alpha beta whole < <(tail -n 1 truth)
+    cat truth out.folded
+    near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 3
+    near "$(share out.folded ';beta\b')" "100 * $beta / $whole" 3
+    near "$(total out.folded)" "$3 * $whole" "0.05 * $3 * $whole"
+}
+
+first_cpu() {
+    sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status
+}
+
+cpu_seconds_of() {
+    cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { print sum / 1e9 }'
+}
+
+sleeper_switches() {
+    grep -l '^Name:.sleeper' "/proc/$target_pid"/task/*/status | xargs cat |
+        awk '/ctxt_switches/ { sum += $2 } END { print sum }'
+}
+
+all_sleep() {
+    [[ $(cat "/proc/$target_pid"/task/*/stat | grep -c '(sleeper) S') == "$1" ]]
+}
+
+@test "steady work" { check_split steady 2 1999; }
+@test "work in lockstep with the rate" { check_split lockstep 4 1000; }
+@test "0.3 ms bursts between sleeps" { check_split bursts 2 2999; }
+@test "0.3 ms bursts on the sampler's own core" { check_split bursts 2 2999 taskset -c "$(first_cpu)"; }
+@test "more busy threads than cores" { check_split crowd 5 999; }
+@test "heavy system calls" { check_split syscalls 2 1999; }
+@test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
+@test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
+
+@test "an attach counts the CPU time used during it, and no more" {
+    start_target crowd 50
+    local before
+    before=$(cpu_seconds_of "$target_pid")
+    sampler attach "$target_pid" -q -d 2 -o out.folded --stats stats.json
+    near "$(figure profiled_seconds)" "$(cpu_seconds_of "$target_pid") - $before - 0.15" 0.15
+    assert_share out.folded 'main;keep_busy$' 99 100
+}
+
+@test "counts stay true when the rate gives way" {
+    sampler run -r 10000 --max-overhead 0.5 -o out.folded --stats stats.json -- "$TARGETS/split" steady 1 > truth
+    assert_between "$(figure rate_achieved_hz)" 1 1000
+    near "$(total out.folded 'alpha|beta')" 10000 500
+}
+
+@test "wall totals are threads times time, and no sleeper is woken" {
+    start_target crowd 200
+    wait_until all_sleep 200
+    local before
+    before=$(sleeper_switches)
+    sampler attach "$target_pid" -q -d 1 --mode wall --states -t -o out.folded
+    near "$(total out.folded)" "201 * 99" "0.02 * 201 * 99"
+    near "$(total out.folded '^sleeper;.*;sleeper;first_wait;.*;\[sleep: futex\]$')" "200 * 99" 20
+    near "$(total out.folded '^crowd;_start;.*keep_busy;\[run(ning|nable)\]$')" 99 2
+    sampler attach "$target_pid" -q -d 0.3 -o out.folded
+    sampler dump "$target_pid" > /dev/null
+    assert_equal "$(sleeper_switches)" "$before"
+}
+
+@test "wall time divides between work and sleep" {
+    sampler run -r 1999 --max-overhead 30 --mode wall --states -o out.folded --stats stats.json -- \
+        "$TARGETS/split" bursts 0.5 > truth
+    local alpha beta
+    read -r alpha beta _ < <(tail -n 1 truth)
+    near "$(total out.folded)" "1999 * $(figure seconds)" "0.02 * 1999 * $(figure seconds)"
+    near "$(share out.folded '(alpha|beta).*\[running\]')" "100 * ($alpha + $beta) / $(figure seconds)" 4
+}
+
+@test "one quiet thread among a thousand is seen to move" {
+    start_target crowd 1000 idle
+    start_sampler attach "$target_pid" -q --mode wall --every 1h -o 'out-%n.folded'
+    kill -USR1 "$sampler_pid"
+    wait_until test -e out-0001.folded
+    kill -USR1 "$target_pid"
+    local window=1
+    moved() {
+        kill -USR1 "$sampler_pid"
+        file=$(printf 'out-%04d.folded' $((++window)))
+        wait_until test -e "$file"
+        grep -q 'second_wait;pause' "$file"
+    }
+    wait_until moved
+}
+
+@test "10,000 threads work under the default limit on descriptors" {
+    start_target crowd 10000
+    prlimit --nofile=1024:1024 sampler attach "$target_pid" -q -d 3 --mode wall -o out.folded --stats stats.json
+    assert_equal "$(figure threads)" 10001
+    near "$(total out.folded first_wait)" "10000 * 99 * 3" "0.02 * 10000 * 99 * 3"
+}
+
+@test "time in which the sampler was stopped shows as unsampled" {
+    start_target chain
+    start_sampler attach "$target_pid" -q -o out.folded
+    await_stops "$target_pid" 30
+    kill -STOP "$sampler_pid"
+    wait_until state_is "$sampler_pid" T
+    sleep 1.5 # The gap is what is being tested.
+    kill -CONT "$sampler_pid"
+    await_stops "$target_pid" 30
+    kill -INT "$sampler_pid"
+    wait "$sampler_pid"
+    assert_share out.folded '^\[unsampled\]$' 40 85
+}
+
+@test "the CPU time of processes too brief to catch is still counted" {
+    # shellcheck disable=SC2016
+    run -0 sampler run -q -o out.folded --stats stats.json -- \
+        bash -c 'for i in {1..1000}; do /bin/true; done; TIMEFORMAT=; times > times'
+    local used
+    used=$(tr 'ms' '  ' < times | awk '{ sum += 60 * ($1 + $3) + $2 + $4 } END { print sum }')
+    near "$(figure profiled_seconds)" "$used" "0.05 * $used + 0.02"
+    assert_share out.folded '\[unsampled\]$' 5 100
+}
+
+@test "without schedstat and syscall files it still samples, and says what is lost" {
+    start_target crowd 0
+    local task=/proc/$target_pid/task/$target_pid
+    touch empty
+    run -0 unshare --mount --map-current-user --keep-caps sh -c \
+        "mount --bind empty $task/schedstat && mount --bind empty $task/syscall &&
+        exec sampler attach $target_pid -d 0.5 --mode wall -o out.folded"
+    assert_output --partial 'no /proc/PID/schedstat'
+    assert_output --partial 'no /proc/PID/syscall'
+    assert_share out.folded 'main;keep_busy$' 95 100
+}
