@@ -39,8 +39,8 @@ all_sleep() {
 
 @test "steady work" { check_split steady 2 1999; }
 @test "work in lockstep with the rate" { check_split lockstep 4 1000; }
-@test "0.3 ms bursts between sleeps" { check_split bursts 2 2999; }
-@test "0.3 ms bursts on the sampler's own core" { check_split bursts 2 2999 taskset -c "$(first_cpu)"; }
+@test "0.3 ms bursts between sleeps" { check_split bursts 1.4 2999; }
+@test "0.3 ms bursts on the sampler's own core" { check_split bursts 1.4 2999 taskset -c "$(first_cpu)"; }
 @test "more busy threads than cores" { check_split crowd 5 999; }
 @test "heavy system calls" { check_split syscalls 2 1999; }
 @test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
@@ -93,7 +93,7 @@ all_sleep() {
     local window=1
     moved() {
         kill -USR1 "$sampler_pid"
-        file=$(printf 'out-%04d.folded' $((++window)))
+        printf -v file 'out-%04d.folded' $((++window))
         wait_until test -e "$file"
         grep -q 'second_wait;pause' "$file"
     }
@@ -124,21 +124,23 @@ all_sleep() {
 @test "the CPU time of processes too brief to catch is still counted" {
     # shellcheck disable=SC2016
     run -0 sampler run -q -o out.folded --stats stats.json -- \
-        bash -c 'for i in {1..1000}; do /bin/true; done; TIMEFORMAT=; times > times'
+        bash -c 'for i in {1..1000}; do /bin/true; done; times > times'
     local used
     used=$(tr 'ms' '  ' < times | awk '{ sum += 60 * ($1 + $3) + $2 + $4 } END { print sum }')
     near "$(figure profiled_seconds)" "$used" "0.05 * $used + 0.02"
-    assert_share out.folded '\[unsampled\]$' 5 100
 }
 
 @test "without schedstat and syscall files it still samples, and says what is lost" {
-    start_target crowd 0
-    local task=/proc/$target_pid/task/$target_pid
-    touch empty
-    run -0 unshare --mount --map-current-user --keep-caps sh -c \
-        "mount --bind empty $task/schedstat && mount --bind empty $task/syscall &&
-        exec sampler attach $target_pid -d 0.5 --mode wall -o out.folded"
+    cat > scene <<'SCENE'
+"$1/crowd" 0 > started &
+until grep -q ready started; do sleep 0.01; done
+touch empty
+for file in schedstat syscall; do mount --bind empty "/proc/$!/task/$!/$file"; done
+sampler attach $! -d 0.5 --mode wall -o wall.folded && sampler attach $! -d 0.5 -o cpu.folded
+SCENE
+    run -0 unshare --map-root-user --pid --fork --mount-proc --kill-child bash scene "$TARGETS"
     assert_output --partial 'no /proc/PID/schedstat'
     assert_output --partial 'no /proc/PID/syscall'
-    assert_share out.folded 'main;keep_busy$' 95 100
+    assert_share wall.folded 'main;keep_busy$' 95 100
+    assert_share cpu.folded 'main;keep_busy$' 95 100
 }

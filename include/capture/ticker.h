@@ -1,6 +1,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /**
@@ -12,6 +13,9 @@ struct ticker {
     double interval;
     int64_t slot; // Of the latest tick.
     GRand *random;
+    int64_t due_at;         // Of the next tick.
+    int64_t usual_lateness; // How long waking takes when nothing is in the way.
+    int64_t scheduler_tick; // The kernel's own interval.
 };
 
 /** One tick stands for the time from `from` to `until`. */
@@ -19,10 +23,12 @@ struct tick {
     uint64_t number; // From 1.
     int64_t woke_at;
     int64_t from, until;
+    int64_t took_cpu_after; // If waking pushed a thread off its CPU, it was after this.
+    bool is_random;         // That moment was a timer's choice, not the result of what it did.
 };
 
-/** Returns a moment for the next tick, no sooner than `earliest`. */
-int64_t ticker_choose(struct ticker *ticker, int64_t earliest);
+/** Sets `due_at` for the next tick, no sooner than `earliest`. */
+void ticker_choose(struct ticker *ticker, int64_t earliest);
 
 /** Returns the tick that follows `previous` and happens `now`. */
 struct tick ticker_advance(struct ticker *ticker, const struct tick *previous, int64_t now);

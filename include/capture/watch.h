@@ -90,10 +90,11 @@ struct watch {
     struct event_queue *queue;
     struct tracer *tracer;
 
+    struct ticker ticker;
     struct tick tick;
     bool stopped_one_this_tick;
     bool may_spin;
-    int64_t scheduler_tick;
+
     struct budget searching; // For threads that woke, and for new threads.
     struct stack_buffer buffer;
 

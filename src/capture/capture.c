@@ -29,9 +29,8 @@ enum request {
 
 struct capture {
     struct watch watch;
-    struct ticker ticker;
     struct budget own_time;
-    int64_t due_at, reviewed_at;
+    int64_t reviewed_at;
     bool begun;
 
     pthread_t thread;
@@ -49,8 +48,8 @@ static void report(struct capture *capture, enum event_kind kind)
     struct event event = watch_event(watch, NULL, kind);
     event.stats = watch->stats;
     event.stats.ticks = watch->tick.number;
-    event.stats.skipped_ticks = (uint64_t)(capture->ticker.slot + 1) - watch->tick.number;
-    event.stats.elapsed = MIN(clock_now(), capture->ticker.end) - capture->ticker.start;
+    event.stats.skipped_ticks = (uint64_t)(watch->ticker.slot + 1) - watch->tick.number;
+    event.stats.elapsed = MIN(clock_now(), watch->ticker.end) - watch->ticker.start;
     event.stats.stops = watch->pause_times.count;
     event.stats.pause_total = watch->pause_times.total;
     event.stats.pause_median = pauses_quantile(&watch->pause_times, 0.5);
@@ -77,7 +76,7 @@ static void wait_until(struct capture *capture, int64_t until)
 static void take_tick(struct capture *capture, int64_t now)
 {
     struct watch *watch = &capture->watch;
-    watch->tick = ticker_advance(&capture->ticker, &watch->tick, now);
+    watch->tick = ticker_advance(&watch->ticker, &watch->tick, now);
     round_sample(watch, atomic_exchange(&capture->retakes_wanted, false));
     if (now - capture->reviewed_at >= REVIEW_INTERVAL) {
         round_review(watch);
@@ -91,14 +90,14 @@ static bool run_ticks(struct capture *capture)
     struct watch *watch = &capture->watch;
     int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     while (!watch->root_gone) {
-        wait_until(capture, MIN(capture->due_at, capture->ticker.end));
+        wait_until(capture, MIN(watch->ticker.due_at, watch->ticker.end));
         int64_t now = clock_now();
-        if (now - capture->due_at > GAP) {
-            round_write_off_gap(watch, MIN(now, capture->ticker.end));
-            capture->due_at = now;
+        if (now - watch->ticker.due_at > GAP) {
+            round_write_off_gap(watch, MIN(now, watch->ticker.end));
+            watch->ticker.due_at = now;
         }
         unsigned requests = atomic_fetch_and(&capture->requests, ~(unsigned)REQUEST_FLUSH);
-        if ((requests & REQUEST_STOP) || now >= capture->ticker.end)
+        if ((requests & REQUEST_STOP) || now >= watch->ticker.end)
             return true;
         if (requests & REQUEST_FLUSH) {
             round_flush(watch);
@@ -106,7 +105,7 @@ static bool run_ticks(struct capture *capture)
         }
         if (requests & REQUEST_SUSPEND)
             return false;
-        if (now < capture->due_at)
+        if (now < watch->ticker.due_at)
             continue;
 
         take_tick(capture, now);
@@ -115,7 +114,7 @@ static bool run_ticks(struct capture *capture)
             budget_spend(&capture->own_time, now, cpu - cpu_before);
         cpu_before = cpu;
         int64_t earliest = MAX(round_earliest(watch), capture->own_time.free_at);
-        capture->due_at = MAX(ticker_choose(&capture->ticker, earliest), clock_now());
+        ticker_choose(&watch->ticker, earliest);
     }
     return true;
 }
@@ -137,14 +136,16 @@ static void *run_tracing_thread(void *data)
     if (!capture->begun) {
         capture->begun = true;
         family_begin(watch);
-        capture->due_at = watch->options.once ? clock_now() : ticker_choose(&capture->ticker, 0);
+        ticker_choose(&watch->ticker, 0);
+        if (watch->options.once)
+            watch->ticker.due_at = clock_now();
     }
 
     bool is_over = run_ticks(capture);
     roster_visit(watch, forget_stop);
     if (is_over) {
         // The time since the last tick's slot goes to the last stacks.
-        watch->tick.until = MAX(watch->tick.until, MIN(clock_now(), capture->ticker.end));
+        watch->tick.until = MAX(watch->tick.until, MIN(clock_now(), watch->ticker.end));
         round_flush(watch);
         family_tidy(watch, true);
     }
@@ -189,16 +190,18 @@ struct capture *capture_start(struct process *process, const struct capture_opti
         .features = thread_detect_features(process),
         .queue = event_queue_create(),
         .tick = {.woke_at = now, .from = now, .until = now},
-        .scheduler_tick = scheduler_tick.tv_nsec,
+
         .searching = {.share = SEARCH_SHARE, .memory = BUDGET_MEMORY},
         .processes = g_ptr_array_new(),
         .known_pids = g_hash_table_new(NULL, NULL),
     };
-    capture->ticker = (struct ticker){
+    capture->watch.ticker = (struct ticker){
         .start = now,
         .end = options->duration == NEVER ? NEVER : now + options->duration,
         .interval = SECOND / options->rate,
         .slot = -1,
+        .usual_lateness = SECOND,
+        .scheduler_tick = scheduler_tick.tv_nsec,
         .random = g_rand_new_with_seed((guint32)now),
     };
     capture->own_time = (struct budget){.share = OWN_SHARE, .memory = BUDGET_MEMORY};
@@ -296,6 +299,6 @@ void capture_destroy(struct capture *capture)
     g_ptr_array_unref(watch->processes);
     g_hash_table_unref(watch->known_pids);
     process_unref(watch->root);
-    g_rand_free(capture->ticker.random);
+    g_rand_free(capture->watch.ticker.random);
     g_free(capture);
 }

@@ -30,7 +30,7 @@ static bool is_surely_queued(const struct watch *watch, const struct watched_thr
     // A CPU with one thread may go without ticks, so ask this only of a thread that has to share.
     return thread->times.runs == 0 ||
            (thread->read_at - thread->queued_at < RECENTLY &&
-            thread->read_at - thread->changed_at > watch->scheduler_tick * 3 / 2);
+            thread->read_at - thread->changed_at > watch->ticker.scheduler_tick * 3 / 2);
 }
 
 /** Wall mode: a sleeper that has been woken, but has no CPU yet, is runnable with the same stack.

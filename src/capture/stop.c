@@ -16,9 +16,6 @@ enum {
     LONGEST_SPIN_BACKOFF = 16
 };
 
-// From the moment that we took the CPU from a thread until our first look at the clock.
-#define OUR_WAKE_UP (25 * MICROSECOND)
-
 // A released thread takes about this long to run again, which we cannot see but it suffers.
 #define RESUME_DELAY (15 * MICROSECOND)
 
@@ -64,7 +61,7 @@ static bool was_on_cpu(const struct watched_thread *thread, const struct hold *h
         syscall_is_wait(&hold->syscall.call))
         return false;
     int64_t waiting_since = stopped_at - (stopped->delay - thread->times.delay);
-    return waiting_since >= thread->request.tick.woke_at - OUR_WAKE_UP;
+    return waiting_since >= thread->request.tick.took_cpu_after;
 }
 
 static void charge_pause(struct watch *watch, struct watched_thread *thread, int64_t pause,
@@ -85,7 +82,8 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
         came_at_once && request->first_of_tick && hold->syscall.outcome == SYSCALL_NONE;
     bool lives = is_evident || thread_read_times(&thread->probe, &times);
     bool on_cpu = is_evident || was_on_cpu(thread, hold, &times, stopped_at);
-    bool is_wanted = lives && (watch->options.wall || on_cpu);
+    bool is_fair = request->tick.is_random || times.runs == thread->times.runs;
+    bool is_wanted = lives && (watch->options.wall || (on_cpu && is_fair));
 
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
     if (is_wanted) {
