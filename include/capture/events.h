@@ -67,6 +67,7 @@ struct event {
     int64_t time;
     uint64_t count;
     double scale;
+    bool keeps_last;            // The last sample stays provisional.
     struct capture_stats stats; // EVENT_FLUSHED and EVENT_ENDED.
 
     bool is_retake;     // The time of the thread's last stack belongs to this one.

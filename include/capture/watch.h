@@ -13,6 +13,7 @@
 struct account {
     int64_t cpu;
     int64_t provisional; // The sum of the samples' provisional times.
+    int64_t latest;      // That of the last one.
     unsigned samples;
 };
 
@@ -47,6 +48,10 @@ struct watched_thread {
     bool exited;                 // A first thread lingers while others live.
     uint64_t asleep_runs;
 
+    unsigned streak;           // Stops in a row that found it on a CPU of its own.
+    unsigned stops_since_read; // Each adds a run to its `times`.
+    int64_t located_at;        // When we last read its position.
+    int64_t named_at;
     bool awaited; // Interrupted, and not yet stopped.
     struct stop_request request;
     struct budget pauses;
@@ -66,7 +71,7 @@ struct watched_process {
     struct process *process;
     struct task_name name;
     pid_t parent;
-    int64_t found_at;
+    int64_t found_at, last_birth_at;
     bool before_exec; // Forked, and likely about to call `exec`.
     bool sampled, gone;
 
@@ -92,6 +97,8 @@ struct watch {
 
     struct ticker ticker;
     struct tick tick;
+    int64_t
+        checkup_at; // The last tick that also did what is too slow to change between fast ticks.
     bool stopped_one_this_tick;
     bool may_spin;
 
@@ -109,6 +116,11 @@ struct watch {
     struct pauses pause_times;
     struct capture_stats stats;
 };
+
+static inline bool watch_is_checkup(const struct watch *watch)
+{
+    return watch->checkup_at == watch->tick.woke_at;
+}
 
 /** Returns an event about `thread`, or about the root process if that is NULL. */
 static inline struct event watch_event(const struct watch *watch,

@@ -109,10 +109,11 @@ static bool run_ticks(struct capture *capture)
             continue;
 
         take_tick(capture, now);
-        int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        if (!watch->options.once)
+        if (watch_is_checkup(watch) && !watch->options.once) {
+            int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
             budget_spend(&capture->own_time, now, cpu - cpu_before);
-        cpu_before = cpu;
+            cpu_before = cpu;
+        }
         int64_t earliest = MAX(round_earliest(watch), capture->own_time.free_at);
         ticker_choose(&watch->ticker, earliest);
     }

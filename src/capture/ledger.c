@@ -60,6 +60,7 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread, const
         thread->charged_tick = tick->number;
     } else {
         thread->account.provisional += event.time;
+        thread->account.latest = event.time;
         thread->account.samples++;
     }
     event.count = 1;
@@ -79,17 +80,20 @@ void ledger_note_woken(struct watch *watch, struct watched_thread *thread)
 }
 
 static void settle_account(struct watch *watch, struct watched_thread *thread,
-                           struct account *account, double largest_scale)
+                           struct account *account, double largest_scale, bool keeps_last)
 {
     int64_t placed = MIN(account->cpu, (int64_t)(largest_scale * (double)account->provisional));
+    double scale = (double)placed / (double)MAX(account->provisional, 1);
     if (account->samples > 0) {
         struct event event = watch_event(watch, thread, EVENT_SETTLE);
-        event.scale = (double)placed / (double)MAX(account->provisional, 1);
+        event.scale = scale;
+        event.keeps_last = keeps_last;
         event_queue_push(watch->queue, &event, false);
     }
     if (account->cpu > placed)
         send_time(watch, thread, EVENT_UNSAMPLED, account->cpu - placed, 0);
-    *account = (struct account){0};
+    int64_t kept = keeps_last ? account->latest : 0;
+    *account = (struct account){llround(scale * (double)kept), kept, kept, keeps_last};
 }
 
 static void join_pool(struct watch *watch, struct watched_thread *thread)
@@ -111,14 +115,15 @@ void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t u
     } else if (forced && !enough && thread->born_at && until - thread->born_at < BRIEF_LIFE) {
         join_pool(watch, thread);
     } else if (forced || enough) {
-        settle_account(watch, thread, &thread->account, LARGEST_SCALE);
+        // The thread may end before its next sample, so one stays to stand for those last moments.
+        settle_account(watch, thread, &thread->account, LARGEST_SCALE, !forced);
     }
 }
 
 void ledger_write_off(struct watch *watch, struct watched_thread *thread, int64_t until)
 {
     if (!watch->options.wall)
-        settle_account(watch, thread, &thread->account, 0);
+        settle_account(watch, thread, &thread->account, 0, false);
     else if (until > thread->charged_until && !thread->exited)
         send_time(watch, thread, EVENT_UNSAMPLED, until - thread->charged_until, 0);
     thread->charged_until = MAX(thread->charged_until, until);
@@ -131,5 +136,5 @@ void ledger_settle_pool(struct watch *watch, bool forced)
         return;
     // The pool also holds time that no sample could have seen, such as a process's start and end.
     // Its samples may take what chance explains, three standard errors, and no more.
-    settle_account(watch, NULL, pool, 1 + 3 / sqrt(MAX(pool->samples, 1)));
+    settle_account(watch, NULL, pool, 1 + 3 / sqrt(MAX(pool->samples, 1)), false);
 }

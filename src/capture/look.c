@@ -46,6 +46,7 @@ static void check_woken(struct watch *watch, struct watched_thread *thread)
 
 static void mark_blocked(struct watched_thread *thread, enum thread_position position)
 {
+    thread->streak = 0;
     thread->asleep = position == THREAD_BLOCKED;
     thread->exited = position == THREAD_EXITING;
     thread->asleep_runs = thread->times.runs;
@@ -59,6 +60,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, enum reta
     bool may_seize = !thread->awaited && family_may_seize(thread->process);
     for (int try = 0; try < TRIES && !thread->gone; try++) {
         struct thread_block block;
+        thread->located_at = clock_now();
         enum thread_position position = thread_read_position(&thread->probe, &block);
         if (position == THREAD_DENIED) {
             stop_note_denial(watch, thread, errno);

@@ -13,6 +13,12 @@ enum {
     ALWAYS_ACTIVE = 24
 };
 
+// After so many stops on a CPU of its own, the next one needs no times to be judged by.
+enum {
+    STEADY_STREAK = 8
+};
+
+#define CHURN_MEMORY SECOND
 #define IDLE_BEFORE_QUIET SECOND
 #define PAUSE_MEMORY (40 * MILLISECOND)
 
@@ -48,6 +54,7 @@ bool roster_read_times(struct watched_thread *thread)
     thread->process->explained += used;
     thread->times = times;
     thread->read_at = now;
+    thread->stops_since_read = 0;
     return true;
 }
 
@@ -67,6 +74,7 @@ static void add_thread(struct watch *watch, struct watched_process *process, pid
     g_hash_table_insert(process->threads, GINT_TO_POINTER(tid), thread);
     roster_activate(watch, thread);
     watch->stats.threads++;
+    process->last_birth_at = thread->born_at;
     if (is_new)
         roster_read_times(thread);
     else
@@ -165,18 +173,30 @@ static void explain_clock(struct watch *watch, struct watched_process *process, 
     process->explained = clock;
 }
 
+static void read_active(struct watch *watch, struct watched_process *process, bool steady_ones_too)
+{
+    for (unsigned index = 0; index < process->active->len; index++) {
+        struct watched_thread *thread = process->active->pdata[index];
+        if (steady_ones_too || thread->streak < STEADY_STREAK)
+            roster_read_times(thread);
+        stop_serve_ready(watch);
+    }
+}
+
 void roster_refresh(struct watch *watch, struct watched_process *process, bool thorough)
 {
+    if (!thorough && !watch_is_checkup(watch) &&
+        watch->tick.woke_at - process->last_birth_at > CHURN_MEMORY) {
+        read_active(watch, process, false);
+        return;
+    }
     // The clock is read first, so that it cannot be ahead of a thread that we know to be running.
     int64_t clock = clock_read(process->clock);
     if (clock >= 0 && clock == process->clock_seen && clock <= process->explained &&
         process->active->len == 0 && !thorough)
         return;
     process->clock_seen = clock;
-    for (unsigned index = 0; index < process->active->len; index++) {
-        roster_read_times(process->active->pdata[index]);
-        stop_serve_ready(watch);
-    }
+    read_active(watch, process, true);
 
     bool surplus = clock > process->explained || (clock < 0 && process->clock != NO_CLOCK);
     if (thorough || ((surplus || thread_count_changed(process)) &&

@@ -9,6 +9,8 @@
 
 #include <stdatomic.h>
 
+#define CHECKUP_INTERVAL (8 * MILLISECOND)
+
 static void refresh_all(struct watch *watch, bool thorough)
 {
     for (unsigned index = 0; index < watch->processes->len; index++)
@@ -25,6 +27,8 @@ static void accept_retake(struct watch *watch, struct watched_thread *thread)
 
 void round_sample(struct watch *watch, bool retakes_wanted)
 {
+    if (watch->tick.woke_at - watch->checkup_at >= CHECKUP_INTERVAL)
+        watch->checkup_at = watch->tick.woke_at;
     if (retakes_wanted)
         roster_visit(watch, accept_retake);
     // All times are read before any stop, since a stop gives the CPU to a thread that was waiting.

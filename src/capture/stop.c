@@ -19,6 +19,8 @@ enum {
 // A released thread takes about this long to run again, which we cannot see but it suffers.
 #define RESUME_DELAY (15 * MICROSECOND)
 
+#define NAME_LIFETIME (8 * MILLISECOND)
+
 #define FIRST_DENIAL_BACKOFF (20 * MILLISECOND)
 #define LONGEST_DENIAL_BACKOFF (10 * SECOND)
 
@@ -46,22 +48,35 @@ void stop_note_denial(struct watch *watch, struct watched_thread *thread, int er
             : CLAMP(2 * thread->denial_backoff, FIRST_DENIAL_BACKOFF, LONGEST_DENIAL_BACKOFF);
     thread->denied_until = clock_now() + thread->denial_backoff;
     thread->has_stack = thread->asleep = false;
+    thread->streak = 0;
 }
 
-/**
- * Whether the thread had a CPU when the tick came; if we woke on that CPU, it had. Otherwise its
- * stack shows where it was woken or pushed aside, not where it spends its CPU time.
- */
-static bool was_on_cpu(const struct watched_thread *thread, const struct hold *hold,
-                       const struct thread_times *stopped, int64_t stopped_at)
+/** Where a stopped thread was when the tick came. */
+enum place {
+    PLACE_OWN_CPU,
+    PLACE_OUR_CPU, // We pushed it aside by waking.
+    PLACE_QUEUE,   // Its stack shows where it was woken or preempted, not where it spends time.
+    PLACE_GONE,
+};
+
+/** Also gives how long the thread waited for a CPU, which is no pause of our making. */
+static enum place find_place(struct watched_thread *thread, const struct hold *hold,
+                             int64_t stopped_at, int64_t *waited)
 {
-    if (thread->probe.features.schedstat && stopped->runs == thread->times.runs)
-        return true;
+    struct thread_times times;
+    if (!thread_read_times(&thread->probe, &times))
+        return PLACE_GONE;
+    if (thread->probe.features.schedstat &&
+        times.runs == thread->times.runs + thread->stops_since_read)
+        return PLACE_OWN_CPU;
+    *waited = times.delay - thread->times.delay;
     if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
         syscall_is_wait(&hold->syscall.call))
-        return false;
-    int64_t waiting_since = stopped_at - (stopped->delay - thread->times.delay);
-    return waiting_since >= thread->request.tick.took_cpu_after;
+        return PLACE_QUEUE;
+    if (!thread->probe.features.schedstat)
+        return PLACE_OWN_CPU;
+    return stopped_at - *waited >= thread->request.tick.took_cpu_after ? PLACE_OUR_CPU
+                                                                       : PLACE_QUEUE;
 }
 
 static void charge_pause(struct watch *watch, struct watched_thread *thread, int64_t pause,
@@ -71,19 +86,52 @@ static void charge_pause(struct watch *watch, struct watched_thread *thread, int
     budget_spend(&thread->pauses, now, pause + pause / 4 + RESUME_DELAY);
 }
 
+/** Returns false if the id may have passed to another thread before we seized it. */
+static bool refresh_names(struct watched_thread *thread, int64_t now)
+{
+    if (now - thread->named_at < NAME_LIFETIME &&
+        thread->request.asked_at - thread->located_at < MILLISECOND && thread->streak > 0)
+        return true;
+    if (!thread_read_name(&thread->probe, &thread->name))
+        return false;
+    thread->named_at = now;
+    struct watched_process *process = thread->process;
+    if (thread->probe.tid == process_pid(process->process) &&
+        strcmp(thread->name.text, process->name.text) != 0) {
+        process->name = thread->name;
+        process->sampled = false; // Most likely an `exec`.
+    }
+    return true;
+}
+
+static void send_sample(struct watch *watch, struct watched_thread *thread, struct event *sample,
+                        enum place place)
+{
+    if (thread->request.is_retake)
+        sleeper_remember(thread, &sample->copy);
+    else
+        thread->activity = (struct activity){
+            place == PLACE_QUEUE ? ACTIVITY_RUNNABLE : ACTIVITY_RUNNING, {.number = -1}};
+    sample->process_name = thread->process->name;
+    sample->thread_name = thread->name;
+    sample->activity = thread->activity;
+    sample->is_retake = thread->request.is_retake;
+    sample->time = thread->request.time;
+    ledger_add_sample(watch, thread, &thread->request.tick, sample);
+}
+
 static void take_sample(struct watch *watch, struct hold *hold, bool came_at_once)
 {
     struct watched_thread *thread = hold->owner;
     const struct stop_request *request = &thread->request;
-    int64_t stopped_at = clock_now();
+    int64_t stopped_at = clock_now(), waited = 0;
     // A thread that stops at once in its own code was running, unless we had just made room for it.
-    struct thread_times times = thread->times;
     bool is_evident =
         came_at_once && request->first_of_tick && hold->syscall.outcome == SYSCALL_NONE;
-    bool lives = is_evident || thread_read_times(&thread->probe, &times);
-    bool on_cpu = is_evident || was_on_cpu(thread, hold, &times, stopped_at);
-    bool is_fair = request->tick.is_random || times.runs == thread->times.runs;
-    bool is_wanted = lives && (watch->options.wall || (on_cpu && is_fair));
+    enum place place = is_evident ? PLACE_OWN_CPU : find_place(thread, hold, stopped_at, &waited);
+    bool is_wanted = watch->options.wall ? place != PLACE_GONE
+                                         : place == PLACE_OWN_CPU ||
+                                               (place == PLACE_OUR_CPU && request->tick.is_random);
 
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
     if (is_wanted) {
@@ -94,31 +142,15 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     hold_release(hold);
 
     int64_t released_at = clock_now();
-    int64_t without_queueing =
-        released_at - request->asked_at - (times.delay - thread->times.delay);
-    charge_pause(watch, thread, MAX(without_queueing, released_at - stopped_at), released_at);
+    charge_pause(watch, thread, released_at - MIN(request->asked_at + waited, stopped_at),
+                 released_at);
     watch->stats.transfers_left_short += hold->left_short;
-    if (!on_cpu)
+    thread->stops_since_read++;
+    thread->streak = place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
+    if (place == PLACE_QUEUE)
         thread->queued_at = released_at;
-    // Reading the name also proves that the id was still this thread's.
-    if (!is_wanted || !thread_read_name(&thread->probe, &thread->name))
-        return;
-    if (thread->probe.tid == process_pid(hold->process) &&
-        strcmp(thread->name.text, thread->process->name.text) != 0) {
-        thread->process->name = thread->name;
-        thread->process->sampled = false; // Most likely an `exec`.
-    }
-    if (request->is_retake)
-        sleeper_remember(thread, &sample.copy);
-    else
-        thread->activity =
-            (struct activity){on_cpu ? ACTIVITY_RUNNING : ACTIVITY_RUNNABLE, {.number = -1}};
-    sample.process_name = thread->process->name;
-    sample.thread_name = thread->name;
-    sample.activity = thread->activity;
-    sample.is_retake = request->is_retake;
-    sample.time = request->time;
-    ledger_add_sample(watch, thread, &request->tick, &sample);
+    if (is_wanted && refresh_names(thread, released_at))
+        send_sample(watch, thread, &sample, place);
 }
 
 static void serve(struct watch *watch, struct hold *hold, bool came_at_once)

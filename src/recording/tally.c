@@ -123,10 +123,19 @@ static void commit_all(struct tally *tally)
         commit(tally, entries, 1);
 }
 
-static void close_entries(struct tally *tally, struct sampled_thread *thread, double scale)
+static void close_entries(struct tally *tally, struct sampled_thread *thread)
 {
-    commit(tally, open_entries(tally, thread), scale);
+    commit(tally, open_entries(tally, thread), 1);
     g_hash_table_remove(tally->open, thread);
+}
+
+static void settle(struct tally *tally, const struct event *event)
+{
+    GArray *entries = open_entries(tally, event->thread);
+    struct entry last = g_array_index(entries, struct entry, entries->len - 1);
+    g_array_set_size(entries, entries->len - event->keeps_last);
+    commit(tally, entries, event->scale);
+    g_array_append_vals(g_array_set_size(entries, 0), &last, event->keeps_last);
 }
 
 static void move_to_pool(struct tally *tally, struct sampled_thread *thread)
@@ -146,7 +155,7 @@ void tally_apply(struct tally *tally, const struct event *event)
         repeat_stack(tally, event);
         break;
     case EVENT_SETTLE:
-        close_entries(tally, event->thread, event->scale);
+        settle(tally, event);
         break;
     case EVENT_POOL:
         move_to_pool(tally, event->thread);
@@ -155,7 +164,7 @@ void tally_apply(struct tally *tally, const struct event *event)
         add_unsampled(tally, event);
         break;
     case EVENT_THREAD_ENDED:
-        close_entries(tally, event->thread, 1);
+        close_entries(tally, event->thread);
         break;
     case EVENT_PROCESS_ENDED:
         collector_forget(tally->collector, event->process);

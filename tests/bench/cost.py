@@ -30,7 +30,7 @@ def cpu_per_sample(name: str, command: Command, folder: Path) -> None:
         cost = measure([SAMPLER, "attach", target.pid, "-r", RATE, "-d", SECONDS, "--stats", stats])
         record: Command = ["perf", "record", "-N", "-e", "cpu-clock:u", "-F", RATE, "--call-graph", "dwarf"]
         recording = measure([*record, "-p", target.pid, "-o", data, "--", "sleep", SECONDS])
-    scripting = measure(["perf", "script", "--no-inline", "-i", data], script)
+    scripting = measure(["perf", "script", "-i", data], script)
     ours = 1e6 * cost.cpu_seconds / json.loads(stats.read_text())["samples"]
     perf = 1e6 * (recording.cpu_seconds + scripting.cpu_seconds) / script.read_text().count("cpu-clock:u:")
     report(f"CPU per sample on {name}, perf to ours", f"{perf:.0f} us / {ours:.0f} us = {perf / ours:.1f}x", ">= 3x", perf >= 3 * ours)

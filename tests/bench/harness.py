@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,3 +63,13 @@ def conda_prefix(*packages: str) -> Path:
 def report(what: str, figure: str, target: str = "", met: bool | None = None) -> None:
     verdict = {None: "", True: "met", False: "MISSED"}[met]
     print(f"{what:<58} {figure:<44} {target:<14} {verdict}".rstrip(), flush=True)
+
+
+def paired_change(plain: Callable[[], float], treated: Callable[[], float], pairs: int) -> tuple[float, float]:
+    """The mean change in percent, and the half-width of its 95% interval. The order alternates."""
+    changes = []
+    for pair in range(pairs):
+        after, before = (treated(), plain()) if pair % 2 else (plain(), treated())[::-1]
+        changes.append(100 * (after / before - 1))
+    student = 1.96 + 2.5 / (pairs - 1)
+    return statistics.mean(changes), student * statistics.stdev(changes) / pairs**0.5

@@ -1,13 +1,16 @@
 """The median pause at 199 Hz, timed inside the target."""
 
+import contextlib
 import json
 import statistics
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from harness import SAMPLER, TARGETS, Command, conda_prefix, measure, report, running
 
 ROUNDS, SECONDS, RATE = 5, 1, 199
+PEERS = Path(__file__).resolve().parent / "peers"
 Tool = Callable[[int], Command]
 
 
@@ -42,10 +45,11 @@ report("Pause at depth 50, to a bare stop and resume", f"{ours:.1f} us / {bare:.
 report("Pause at depth 50, stock libunwind-ptrace to ours", f"{stock:.0f} us / {ours:.1f} us = {stock / ours:.1f}x", ">= 7x", stock >= 7 * ours)
 
 python = conda_prefix("python=3.13") / "bin/python"
-ours, spy = compare([python, Path(__file__).parent / "peers/pause_meter.py"], sampler, py_spy)
+ours, spy = compare([python, PEERS / "pause_meter.py"], sampler, py_spy)
 report("Pause on Python, py-spy --native to ours", f"{spy:.0f} us / {ours:.1f} us = {spy / ours:.1f}x", ">= 15x", spy >= 15 * ours)
 
 node = conda_prefix("nodejs") / "bin/node"
-meter: Command = [node, "--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null", Path(__file__).parent / "peers/pause_meter.js"]
-ours, bare = compare(meter, sampler, stopper("bare"))
+meter: Command = [node, "--perf-basic-prof", "--single-threaded", PEERS / "pause_meter.js"]
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # Node leaves a log.
+    ours, bare = compare(meter, sampler, stopper("bare"))
 report("Pause on Node's JIT stack, to a bare stop and resume", f"{ours:.1f} us / {bare:.1f} us = {ours / bare:.2f}x", "<= 1.6x", ours <= 1.6 * bare)

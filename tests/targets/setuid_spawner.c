@@ -1,5 +1,5 @@
 /* Starts the setuid-root program in argv again and again. Fails if one ran without its privilege.
- */
+ * Each child first uses $CPU_BEFORE_EXEC nanoseconds. */
 #include "target.h"
 
 #include <fcntl.h>
@@ -35,7 +35,9 @@ int main(int argc, char **argv)
         if (child == 0) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
             prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
-            BURN(200000);
+            for (const char *age = getenv("CPU_BEFORE_EXEC");
+                 time_on(CLOCK_THREAD_CPUTIME_ID) < (age ? atol(age) : 200000);) {
+            }
             _exit(execv(argv[1], argv + 1));
         }
         REQUIRE(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
