@@ -139,6 +139,23 @@ nothing_is_traced() {
     grep -q '(passwd) .*\(not profiled\|could not be sampled\)' warnings
 }
 
+@test "a setuid program keeps its privilege when a process that is being sampled becomes it" {
+    make_public "$TARGETS/setuid_spawner"
+    cd "$public_dir"
+    CPU_BEFORE_EXEC=32000000 start_ready "${as_user[@]}" ./setuid_spawner /usr/bin/passwd --help
+    "${as_user[@]}" ./sampler attach "$target_pid" -s -d 2.5 "${HARD[@]}" 2> warnings
+    finish_target
+    assert_success
+    assert_between "$(figure stops)" 100 1e9
+}
+
+@test "io_uring's submit-and-wait returns only with its completion" {
+    start_target side_effects io_uring
+    sampler attach "$target_pid" -d 0.6 "${HARD[@]}"
+    finish_target
+    assert_line --regexp '^[0-9]{3,} 0$'
+}
+
 @test "a thread in vfork delays neither the others nor the deadline, and is left free" {
     start_target lifecycle stuck
     sampler attach "$target_pid" -q -d 1.5 -r 999 --mode wall --states -o out.folded --stats stats.json

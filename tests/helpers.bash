@@ -73,6 +73,7 @@ finish_target() {
     status=0
     wait "$target_pid" || status=$?
     output=$(< "$target_output")
+    mapfile -t lines < "$target_output"
 }
 
 # state_is PID LETTER

@@ -27,6 +27,9 @@ struct stopped_syscall {
 /** Describes the call that thread `tid`, stopped with `context`, was in. */
 struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_context *context);
 
+/** Whether the thread is returning from an `exec`, and the new program has not yet begun. */
+bool arch_returns_from_exec(const struct thread_context *context);
+
 /** Changes `context` so that `call`, which returned EINTR, runs again unless a handler runs. */
 void arch_restart_syscall(struct thread_context *context, const struct syscall *call);
 

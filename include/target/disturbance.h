@@ -5,7 +5,8 @@
 /**
  * To a system call in progress, a ptrace stop looks like a signal: some waits fail with EINTR, and
  * long transfers return short. This makes the held thread take up such a call again when it is
- * released. A real signal's handler still interrupts the call as it would have.
+ * released. A real signal's handler still interrupts the call as it would have. A setuid program
+ * that lost its privilege by starting while we traced it is started again.
  *
  * It commits with one register write, and updates `hold->context` and `hold->left_short`.
  */

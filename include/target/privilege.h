@@ -10,6 +10,9 @@ bool privilege_is_at_stake(struct process *process, pid_t tid, const struct sysc
 /** Whether the process `pid` is running such a program. */
 bool privilege_was_at_stake(pid_t pid);
 
+/** Whether that is so, and the process has no more privilege than the user who started it. */
+bool privilege_was_withheld(struct process *process);
+
 /**
  * Sends a held thread that has just returned from `exec` to repeat it, so that it gains its
  * privilege once it is released.

@@ -224,6 +224,8 @@ bool capture_learn(struct capture *capture, const struct event *sample, enum unw
     bool will_copy_more = stack_window_learn(sample, end, stack_top);
     // A running thread has moved on; its next sample will do better by itself.
     bool stays = sample->activity.kind >= ACTIVITY_SLEEP || capture->watch.options.once;
+    if (!capture->watch.options.wall)
+        return false;
     enum retake retake = will_copy_more && stays                             ? RETAKE_LARGER
                          : end == UNWIND_NEEDS_REGISTERS && sample->may_stop ? RETAKE_STOPPED
                                                                              : RETAKE_NONE;

@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #define RECENTLY SECOND
+#define JUST_NOW (10 * MICROSECOND)
 
 // A thread that moves while we copy its stack is tried again, since it may now be running.
 enum {
@@ -52,6 +53,26 @@ static void mark_blocked(struct watched_thread *thread, enum thread_position pos
     thread->asleep_runs = thread->times.runs;
 }
 
+/**
+ * CPU mode: whether a thread that is now blocked still had its CPU when the tick came. Entering
+ * a wait is real work, which no stop could catch.
+ */
+static bool has_just_blocked(struct watched_thread *thread)
+{
+    struct thread_times before = thread->times;
+    return thread->probe.features.schedstat && thread->located_at - thread->read_at < JUST_NOW &&
+           roster_read_times(thread) && thread->times.runs == before.runs &&
+           thread->times.cpu > before.cpu;
+}
+
+static bool sample_blocked(struct watch *watch, struct watched_thread *thread,
+                           const struct thread_block *block, int64_t time, bool is_retake)
+{
+    if (watch->options.wall)
+        return sleeper_sample(watch, thread, block, time, is_retake);
+    return !has_just_blocked(thread) || sleeper_sample(watch, thread, block, time, false);
+}
+
 static void sample(struct watch *watch, struct watched_thread *thread, enum retake retake)
 {
     bool is_retake = retake && has_not_run(thread);
@@ -76,8 +97,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, enum reta
             stop_request(watch, thread, time, true);
             return;
         }
-        if (position == THREAD_EXITING || !watch->options.wall ||
-            sleeper_sample(watch, thread, &block, is_retake)) {
+        if (position == THREAD_EXITING || sample_blocked(watch, thread, &block, time, is_retake)) {
             mark_blocked(thread, position);
             return;
         }

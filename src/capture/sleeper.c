@@ -51,7 +51,7 @@ static bool has_stayed(struct watched_thread *thread, const struct thread_block 
 }
 
 bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
-                    const struct thread_block *block, bool is_retake)
+                    const struct thread_block *block, int64_t time, bool is_retake)
 {
     struct task_stat stat;
     if (!thread_read_stat(&thread->probe, &stat))
@@ -73,6 +73,7 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
         !thread->has_stack)
         sample.activity.call = block->call;
     thread->activity = sample.activity;
+    sample.time = time;
     sample.is_retake = is_retake;
     sample.may_stop = activity_survives_stop(&sample.activity) && !thread->awaited &&
                       sample.copy.time - thread->remembered.stopped_at > BETWEEN_STOPS &&

@@ -1,6 +1,8 @@
 #include "target/disturbance.h"
 
+#include "base/warning.h"
 #include "target/open_file.h"
+#include "target/privilege.h"
 #include "target/transfer.h"
 
 #include <errno.h>
@@ -53,6 +55,12 @@ static bool may_run_again(const struct hold *hold)
 
 void disturbance_repair(struct hold *hold)
 {
+    if (arch_returns_from_exec(&hold->context)) {
+        if (privilege_was_withheld(hold->process) && !privilege_repeat_exec(hold))
+            warning_add("process %d may run without its privileges, since it started while traced",
+                        process_pid(hold->process));
+        return;
+    }
     if (hold->syscall.outcome != SYSCALL_RETURNED)
         return;
     struct thread_context repaired = hold->context;

@@ -1,10 +1,12 @@
 #include "target/privilege.h"
 
 #include "target/inject.h"
+#include "target/procfs.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -39,6 +41,22 @@ bool privilege_was_at_stake(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
     return grants_privilege(path);
+}
+
+static bool effective_is_real(const char *status, const char *key)
+{
+    const char *ids = procfs_field(status, key);
+    return ids && strtoul(ids, NULL, 10) == strtoul(ids + strspn(ids, "0123456789"), NULL, 10);
+}
+
+bool privilege_was_withheld(struct process *process)
+{
+    if (!privilege_was_at_stake(process_pid(process)))
+        return false;
+    g_autofree char *status = process_read_file(process, "status", NULL);
+    return status && effective_is_real(status, "Uid") && effective_is_real(status, "Gid") &&
+           procfs_number(status, "CapPrm", 16, 1) == 0 &&
+           procfs_number(status, "NoNewPrivs", 10, 0) == 0;
 }
 
 bool privilege_repeat_exec(struct hold *hold)

@@ -3,6 +3,7 @@
 #include "target/open_file.h"
 
 #include <glib.h>
+#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -141,14 +142,39 @@ static bool skip_done(const struct hold *hold, const struct shape *shape, uint64
     return done < wanted;
 }
 
+/**
+ * io_uring_enter returns how many requests it submitted, whether or not its wait was cut. Waiting
+ * again returns at once if it was not; but a timeout, which may have passed, would begin anew.
+ */
+static enum transfer_fate find_rest_of_ring_wait(const struct hold *hold,
+                                                 struct transfer_rest *rest)
+{
+    enum {
+        TO_SUBMIT = 1,
+        MIN_COMPLETE,
+        FLAGS
+    };
+    uint64_t *argument = rest->call.argument;
+    if (hold->syscall.result != (uint32_t)argument[TO_SUBMIT] ||
+        (uint32_t)argument[MIN_COMPLETE] == 0 ||
+        (argument[FLAGS] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG)) !=
+            IORING_ENTER_GETEVENTS)
+        return TRANSFER_NOT_CUT;
+    argument[TO_SUBMIT] = 0;
+    return TRANSFER_CONTINUED;
+}
+
 enum transfer_fate transfer_find_rest(const struct hold *hold, struct transfer_rest *rest)
 {
-    const struct shape *shape = shape_of(hold->syscall.call.number);
-    if (!shape || hold->syscall.result <= 0 || hold->syscall.result >= LARGEST_TRANSFER)
+    if (hold->syscall.result <= 0 || hold->syscall.result >= LARGEST_TRANSFER)
         return TRANSFER_NOT_CUT;
+    const struct shape *shape = shape_of(hold->syscall.call.number);
     rest->call = hold->syscall.call;
-    rest->has_message = shape->layout == MESSAGE;
+    rest->has_message = shape && shape->layout == MESSAGE;
     rest->vector_count = 0;
+    if (!shape)
+        return rest->call.number == SYS_io_uring_enter ? find_rest_of_ring_wait(hold, rest)
+                                                       : TRANSFER_NOT_CUT;
     uint64_t done = (uint64_t)hold->syscall.result;
     uint64_t flags = shape->flags == NO_FLAGS ? 0 : rest->call.argument[shape->flags];
     if (!may_be_cut(shape, flags, done) || !skip_done(hold, shape, done, rest) ||

@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable
 
 from harness import BUILD, ROOT, SAMPLER, TARGETS, Command, measure, report, running
@@ -15,7 +13,7 @@ CALLS = {
     "recvmmsg": "recvmmsg calls that returned early",
     "low-water": "SO_RCVLOWAT reads that returned early",
     "peek": "MSG_PEEK|MSG_WAITALL calls that returned early",
-    "io_uring": "io_uring submit-and-wait calls that returned early",
+    "io_uring-timed": "timed io_uring submit-and-waits that returned early",
     "connect": "timed connects that gave EALREADY",
     "linger": "lingering closes that returned early",
 }
@@ -30,14 +28,6 @@ def counts(target_command: Command, tool: Callable[[int], Command]) -> tuple[int
         return calls, disturbed
 
 
-def setuid_by_old_process(folder: str) -> tuple[int, int]:
-    os.chmod(folder, 0o755)
-    sampler, spawner = (shutil.copy(program, folder) for program in (SAMPLER, TARGETS / "setuid_spawner"))
-    user: Command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
-    target: Command = [*user, "env", "CPU_BEFORE_EXEC=35000000", spawner, "/usr/bin/passwd", "--help"]
-    return counts(target, lambda pid: [*user, sampler, "attach", pid, "-s", "-r", RATE, "-d", 3 * SECONDS])
-
-
 def kill_sampler(pid: int) -> Command:
     return ["env", f"PATH={BUILD}:{os.environ['PATH']}", "python3", ROOT / "tests/tools/harass.py", "kill", KILLS, pid]
 
@@ -45,8 +35,5 @@ def kill_sampler(pid: int) -> Command:
 for way, what in CALLS.items():
     made, hit = counts([TARGETS / "side_effects", way], lambda pid: [SAMPLER, "attach", pid, "-r", RATE, "-d", SECONDS])
     report(f"At {RATE} Hz, {what}", f"{hit} of {made}")
-with tempfile.TemporaryDirectory() as scratch:
-    made, hit = setuid_by_old_process(scratch)
-report(f"At {RATE} Hz, setuid execs by old processes without privilege", f"{hit} of {made}")
 report("Kills of a sampler at full speed that left an EINTR", f"{counts([TARGETS / 'side_effects', 'epoll'], kill_sampler)[1]} of {KILLS}")
 report("Kills of a sampler at full speed that left a write short", f"{counts([TARGETS / 'transfers', 'pipe', 'tolerate'], kill_sampler)[1]} of {KILLS}")

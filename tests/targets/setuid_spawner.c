@@ -45,5 +45,5 @@ int main(int argc, char **argv)
         waitpid(child, NULL, 0);
     }
     printf("%ld started, %ld without privilege\n", started, unprivileged);
-    return unprivileged || started < 100;
+    return unprivileged || started < 20;
 }

@@ -1,6 +1,7 @@
 #include "arch/syscall.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 // From the kernel's include/linux/errno.h. Only a tracer ever sees them.
 enum {
@@ -61,6 +62,14 @@ struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_conte
         .call = {(long)raw->orig_rax, {raw->rdi, raw->rsi, raw->rdx, raw->r10, raw->r8, raw->r9}},
         .result = result,
     };
+}
+
+bool arch_returns_from_exec(const struct thread_context *context)
+{
+    // The kernel clears the registers; a call that failed, or a signal's handler, has arguments.
+    const struct user_regs_struct *raw = &context->raw;
+    return (raw->orig_rax == SYS_execve || raw->orig_rax == SYS_execveat) &&
+           !(raw->rax | raw->rdi | raw->rsi);
 }
 
 void arch_restart_syscall(struct thread_context *context, const struct syscall *call)

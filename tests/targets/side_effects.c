@@ -1,8 +1,8 @@
 /*
- * Repeats, as fast as it can, a call that a stop is known to disturb in a way that cannot be
- * undone. On SIGTERM it prints how many calls it made and how many were disturbed.
+ * Repeats, as fast as it can, a call that a stop can disturb.
+ * On SIGTERM it prints how many calls it made and how many were disturbed.
  */
-#include "../../targets/target.h"
+#include "target.h"
 
 #include <arpa/inet.h>
 #include <linux/io_uring.h>
@@ -103,7 +103,7 @@ static void peek(void)
         count(recv(ends[0], bytes, 2, MSG_PEEK | MSG_WAITALL) != 2);
 }
 
-static void submit_and_wait(void)
+static void submit_and_wait_with(unsigned flags, const void *extra, size_t extra_size)
 {
     struct io_uring_params ring = {0};
     int fd = (int)syscall(SYS_io_uring_setup, 1, &ring);
@@ -118,11 +118,22 @@ static void submit_and_wait(void)
         *request = (struct io_uring_sqe){
             .opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&timeout, .len = 1};
         ++*submitted;
-        syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0);
+        syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS | flags, extra, extra_size);
         count(*completed == *consumed);
         while (*completed == *consumed)
             syscall(SYS_io_uring_enter, fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0);
     }
+}
+
+static void submit_and_wait(void)
+{
+    submit_and_wait_with(0, NULL, 0);
+}
+
+static void submit_and_wait_timed(void)
+{
+    struct io_uring_getevents_arg extra = {.ts = (uintptr_t) & (struct timespec){.tv_sec = 10}};
+    submit_and_wait_with(IORING_ENTER_EXT_ARG, &extra, sizeof extra);
 }
 
 /** The listener's queue is full, so every attempt times out. */
@@ -196,6 +207,7 @@ int main(int argc, char **argv)
                 {"low-water", low_water},
                 {"peek", peek},
                 {"io_uring", submit_and_wait},
+                {"io_uring-timed", submit_and_wait_timed},
                 {"connect", timed_connect},
                 {"linger", lingering_close},
                 {"epoll", short_waits}};
