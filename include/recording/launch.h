@@ -25,3 +25,6 @@ MUST_CHECK bool launch_await_exec(struct launch *launch, struct error *err);
 /** A child that was never released exits without running the command. Accepts NULL. */
 void launch_destroy(struct launch *launch);
 DEFINE_GUARD(launch, launch_destroy)
+
+/** Fills `err` with why `exec` failed. Returns false. */
+bool launch_explain_failure(const char *program, int errnum, struct error *err);

@@ -19,6 +19,10 @@ MUST_CHECK bool module_files_address(const struct module_files *files,
                                      const struct profile_mapping *mapping, uint64_t address,
                                      uint64_t *linked);
 
+/** Whether more than its exported functions have names; and whether it has inlines and lines. */
+bool module_files_has_symbols(struct module_files *files);
+bool module_files_has_source(struct module_files *files);
+
 /** The linkage name from any of the symbol tables, or NULL. */
 const char *module_files_symbol(struct module_files *files, uint64_t address);
 

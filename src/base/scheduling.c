@@ -1,5 +1,7 @@
 #include "base/scheduling.h"
 
+#include "base/seccomp.h"
+
 #include <sched.h>
 #include <stdint.h>
 #include <sys/prctl.h>
@@ -32,7 +34,8 @@ bool scheduling_ask_for_promptness(void)
     if (!read_attributes(&attributes) || attributes.policy != SCHED_OTHER)
         return attributes.policy == SCHED_FIFO || attributes.policy == SCHED_RR;
     attributes.runtime = SLICE_NANOSECONDS;
-    return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0 && read_attributes(&attributes) &&
+    return seccomp_allows(FILTERED_SCHED_SETATTR) &&
+           syscall(SYS_sched_setattr, 0, &attributes, 0) == 0 && read_attributes(&attributes) &&
            attributes.runtime == SLICE_NANOSECONDS;
 }
 

@@ -27,6 +27,7 @@ static enum fate fate_of(const struct profile *profile, const struct profile_loc
 
 void coverage_add(struct coverage *coverage, const struct profile *profile)
 {
+    blindness_add(&coverage->blindness, profile);
     g_autofree uint8_t *fates = g_malloc(profile->locations->len + 1);
     for (uint32_t id = 0; id < profile->locations->len; id++)
         fates[id] = (uint8_t)fate_of(profile, profile_location_at(profile, id));
@@ -64,6 +65,7 @@ void coverage_summarize(const struct coverage *coverage, enum profile_kind kind,
     summary_add_line(summary,
                      "stacks cut short: %.0f (%.2f%%); frames without a name: %.0f (%.2f%%)",
                      coverage->truncated_stacks, truncated, coverage->unnamed_frames, unnamed);
+    blindness_warn(&coverage->blindness, kind);
     if (kind == PROFILE_HEAP)
         return;
 

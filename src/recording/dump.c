@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/capture.h"
+#include "recording/blindness.h"
 #include "recording/collector.h"
 #include "target/open_file.h"
 
@@ -119,5 +120,6 @@ bool dump_take(pid_t pid, bool subprocesses, const struct symbolizer_options *na
     *dump = (struct thread_dump){collector_renew(collector), list_threads(threads)};
     SCOPED(symbolizer_guard) struct symbolizer *symbolizer = symbolizer_create(naming);
     symbolizer_name(symbolizer, dump->stacks);
+    blindness_warn_of_dump(dump);
     return true;
 }

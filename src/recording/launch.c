@@ -73,12 +73,16 @@ void launch_release(struct launch *launch)
 bool launch_await_exec(struct launch *launch, struct error *err)
 {
     int errnum;
-    if (recv(launch->channel, &errnum, sizeof errnum, MSG_WAITALL) != sizeof errnum)
-        return true;
+    return recv(launch->channel, &errnum, sizeof errnum, MSG_WAITALL) != sizeof errnum ||
+           launch_explain_failure(launch->program, errnum, err);
+}
+
+bool launch_explain_failure(const char *program, int errnum, struct error *err)
+{
     return fail(err, errnum,
                 errnum == ENOENT ? "check its name, PATH, and the interpreter on its first line"
                                  : "check that it is a program, and that you may execute it",
-                "cannot run %s", launch->program);
+                "cannot run %s", program);
 }
 
 void launch_destroy(struct launch *launch)

@@ -7,6 +7,7 @@
 #include "profile/import.h"
 #include "recording/coverage.h"
 #include "recording/source.h"
+#include "recording/throttling.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct recording {
     int64_t began_at, window_began_at;
     int64_t stopped_at; // Or NEVER.
     struct coverage earlier_windows, last_window;
+    struct throttling throttling;
 };
 
 struct recording_options recording_default_options(void)
@@ -58,6 +60,7 @@ struct recording *recording_start(const struct recording_options *options, struc
         return NULL;
     recording->began_at = recording->window_began_at = clock_now();
     recording->epoch_offset = clock_read(CLOCK_REALTIME) - recording->began_at;
+    throttling_begin(&recording->throttling, recording->process);
     recording->id = g_uuid_string_random();
     recording->symbolizer = symbolizer_create(&options->naming);
     return g_steal_pointer(&recording);
@@ -85,6 +88,7 @@ bool recording_stop(struct recording *recording, struct error *err)
     if (recording->stopped_at != NEVER)
         return true;
     recording->stopped_at = clock_now();
+    throttling_end(&recording->throttling);
     return recording->source->stop(recording->source, err);
 }
 
@@ -171,6 +175,7 @@ struct summary *recording_summarize(struct recording *recording, const struct pr
                      recording->options.pid, quantity_time(elapsed(recording)).text);
     recording->source->summarize(recording->source, last, recording->symbolizer, summary);
     coverage_summarize(&recording->last_window, last->kind, summary);
+    throttling_summarize(&recording->throttling, summary);
     add_own_cost(summary);
     return summary;
 }
@@ -183,6 +188,7 @@ void recording_destroy(struct recording *recording)
         G_GNUC_UNUSED bool was_clean = recording_stop(recording, NULL);
         recording->source->destroy(recording->source);
     }
+    throttling_end(&recording->throttling);
     symbolizer_destroy(recording->symbolizer);
     process_unref(recording->process);
     descriptor_close(&recording->ended_fd);

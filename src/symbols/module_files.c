@@ -150,6 +150,18 @@ static const struct symbol_table *symbols_of(const struct elf_file *file)
     return is_intact(file) ? image_symbols(file->image) : NULL;
 }
 
+bool module_files_has_symbols(struct module_files *files)
+{
+    return files->go.function_count || content_of(files->binary, ".symtab").size ||
+           content_of(files->binary, ".gnu_debugdata").size || debug_file(files);
+}
+
+bool module_files_has_source(struct module_files *files)
+{
+    const struct elf_file *owner = debug_file(files) ? files->debug : files->binary;
+    return files->go.function_count || (owner && dwarf_file_is_in(&owner->view));
+}
+
 /** Keeps the nearer of two guesses. Returns whether `best` is now certain. */
 static bool improve(const struct symbol_table *table, uint64_t address, struct symbol *best)
 {

@@ -1,6 +1,7 @@
 #include "target/process.h"
 
 #include "base/descriptor.h"
+#include "base/seccomp.h"
 #include "target/access.h"
 #include "target/procfs.h"
 
@@ -33,14 +34,6 @@ static bool is_32_bit(struct process *process)
            ident[EI_CLASS] == ELFCLASS32;
 }
 
-static bool fail_missing(pid_t pid, struct error *err)
-{
-    return fail(
-        err, ESRCH,
-        "check the PID with `ps`; a container numbers its processes differently from its host",
-        "cannot attach to process %d", pid);
-}
-
 static bool check_can_profile(struct process *process, struct error *err)
 {
     pid_t pid = process->pid;
@@ -49,7 +42,7 @@ static bool check_can_profile(struct process *process, struct error *err)
     if (!status && (errno == EACCES || errno == EPERM))
         return access_explain_denial(pid, errno, err);
     if (!status || !procfs_read_stat(process->directory, "stat", &stat))
-        return fail_missing(pid, err);
+        return access_explain_absence(pid, err);
 
     pid_t leader = (pid_t)procfs_number(status, "Tgid", 10, pid);
     if (leader != pid) {
@@ -74,7 +67,7 @@ static bool check_can_profile(struct process *process, struct error *err)
         int errnum = errno;
         return process_is_alive(process) && errnum != ESRCH
                    ? access_explain_denial(pid, errnum, err)
-                   : fail_missing(pid, err);
+                   : access_explain_absence(pid, err);
     }
     if (is_32_bit(process))
         return fail(err, ENOEXEC, "sampler reads 64-bit programs only; profile a 64-bit build",
@@ -84,10 +77,14 @@ static bool check_can_profile(struct process *process, struct error *err)
 
 struct process *process_open(pid_t pid, struct error *err)
 {
+    static atomic_bool proc_is_ours;
+    if (!proc_is_ours && !(proc_is_ours = access_check_proc(err)))
+        return NULL;
     SCOPED(process_guard) struct process *process = g_atomic_rc_box_new0(struct process);
     g_rw_lock_init(&process->memory_lock);
     process->pid = pid;
     process->memory = -1;
+    process->vm_calls_denied = !seccomp_allows(FILTERED_PROCESS_VM);
     g_autofree char *path = g_strdup_printf("/proc/%d", pid);
     process->directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (process->directory >= 0)
@@ -95,11 +92,8 @@ struct process *process_open(pid_t pid, struct error *err)
 
     if (errno != ENOENT)
         fail(err, errno, NULL, "cannot open %s", path);
-    else if (access("/proc/self", F_OK) != 0)
-        fail(err, 0, "mount it: `mount -t proc proc /proc`",
-             "/proc is not mounted for this PID namespace");
     else
-        fail_missing(pid, err);
+        access_explain_absence(pid, err);
     return NULL;
 }
 
