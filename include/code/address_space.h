@@ -52,6 +52,9 @@ size_t address_space_read(struct address_space *space, const struct code_region 
 /** The main program, or NULL. Lives until the next sync. */
 struct image *address_space_program(struct address_space *space);
 
+/** Whether it has loaded the JVM. */
+bool address_space_runs_hotspot(const struct address_space *space);
+
 /** Never NULL. Lives until the next sync. */
 struct jit_table *address_space_jit(struct address_space *space);
 

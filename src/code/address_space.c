@@ -29,7 +29,7 @@ struct address_space {
     struct maps *maps_for_jit; // Waits for the next sync: names must not move during a batch.
     struct code_cache *cache;
     int64_t read_at, read_cost, changed_at;
-    bool has_jit, has_unloaded, has_ended, changed;
+    bool has_jit, has_hotspot, has_unloaded, has_ended, changed;
 };
 
 static uint64_t auxv_value(GBytes *auxv, uint64_t type)
@@ -116,7 +116,7 @@ static bool follow_exec(struct address_space *space, GBytes *auxv)
     if (!old || g_bytes_equal(old, auxv))
         return false;
     space->loader = (struct loader){0};
-    space->has_unloaded = false;
+    space->has_unloaded = space->has_hotspot = false;
     if (!space->retired_jit) {
         space->retired_jit = space->jit;
         space->jit = jit_table_create(space->process);
@@ -147,6 +147,8 @@ static void read_mappings(struct address_space *space)
     {
         date(space, region, unbroken, now);
         region->until = began;
+        space->has_hotspot |=
+            region->code.image && g_str_has_suffix(image_path(region->code.image), "/libjvm.so");
         space->has_jit |= region->code.kind == CODE_JIT;
         space->has_unloaded |= region->load.node && region->load.number >= unbroken;
     }
@@ -285,6 +287,11 @@ size_t address_space_read(struct address_space *space, const struct code_region 
 struct image *address_space_program(struct address_space *space)
 {
     return space->program;
+}
+
+bool address_space_runs_hotspot(const struct address_space *space)
+{
+    return space->has_hotspot;
 }
 
 struct jit_table *address_space_jit(struct address_space *space)

@@ -5,8 +5,9 @@
 #include <link.h>
 
 enum {
-    NODE_WORDS = 256,  // glibc's private `link_map` has about 150.
-    FIRST_LIBRARY = 2, // The program is number 0, and the loader uses up 1 without showing it.
+    NODE_WORDS = 256, // glibc's private `link_map` has about 150.
+    FIRST_LIBRARY =
+        3, // After the program, the vDSO and the loader, which does not show its number.
     LOAD_LIMIT = 65536,
 };
 

@@ -27,20 +27,32 @@ static bool is_outermost(const struct cursor *cursor, uint64_t pc)
             (cursor_read_site(cursor, pc, &site) && arch_is_thread_start(&site)));
 }
 
+/** HotSpot's interpreter puts its locals between its frame and that of a compiled caller. */
+static void skip_interpreter_locals(const struct cursor *cursor, struct cursor *caller)
+{
+    uint64_t slot = arch_interpreter_sender_slot(cursor->regs.value[ARCH_REG_FP]), sender_sp;
+    if (address_space_runs_hotspot(cursor->space) &&
+        stack_copy_read(cursor->copy, slot, &sender_sp) &&
+        sender_sp - cursor_sp(caller) < SEARCH_BYTES)
+        caller->regs.value[ARCH_REG_SP] = sender_sp;
+}
+
 static enum step apply_checked(struct cursor *cursor, const struct frame_rule *rule)
 {
     struct cursor caller = *cursor;
     enum step result = cursor_apply(&caller, rule);
     if (result != STEP_DONE)
         return result;
-    // Runtimes make up return addresses, but a frame pointer that the code uses is proof enough.
-    // So is a stack pointer that is restored with the pc, as our own stubs do.
-    bool is_proven = rule->step[RULE_STEP_PC].base == ARCH_REG_FP || rule->step[RULE_STEP_SP].load;
     uint64_t pc = cursor_pc(&caller), target;
-    if (cursor_sp(&caller) < cursor_sp(cursor) ||
-        address_space_find(cursor->space, pc - 1, cursor->copy->time).kind == CODE_UNKNOWN ||
-        !(is_proven || is_return_address(cursor, pc, &target)))
+    enum code_kind kind = address_space_find(cursor->space, pc - 1, cursor->copy->time).kind;
+    // Runtimes make up return addresses. A frame pointer that the code uses is proof enough, and so
+    // is a stack pointer that is restored with the pc, as in our own stubs.
+    bool is_by_fp = rule->step[RULE_STEP_PC].base == ARCH_REG_FP;
+    if (cursor_sp(&caller) < cursor_sp(cursor) || kind == CODE_UNKNOWN ||
+        !(is_by_fp || rule->step[RULE_STEP_SP].load || is_return_address(cursor, pc, &target)))
         return STEP_LOST;
+    if (is_by_fp && kind == CODE_JIT && cursor->region.kind == CODE_JIT)
+        skip_interpreter_locals(cursor, &caller);
     *cursor = caller;
     return STEP_DONE;
 }
@@ -68,15 +80,8 @@ static bool try_callee(struct rule_book *book, struct cursor *cursor, uint64_t s
 
 static enum step follow_frame_pointer(struct cursor *cursor)
 {
-    uint64_t fp = cursor->regs.value[ARCH_REG_FP], sender_sp;
     struct frame_rule rule = arch_frame_pointer_rule();
-    enum step result = apply_checked(cursor, &rule);
-    // HotSpot's interpreter puts its locals between itself and a compiled caller.
-    if (result == STEP_DONE && !cursor->region.image &&
-        stack_copy_read(cursor->copy, arch_interpreter_sender_slot(fp), &sender_sp) &&
-        sender_sp - cursor_sp(cursor) < SEARCH_BYTES)
-        cursor->regs.value[ARCH_REG_SP] = sender_sp;
-    return result;
+    return apply_checked(cursor, &rule);
 }
 
 /**

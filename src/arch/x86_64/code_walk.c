@@ -10,8 +10,8 @@
 
 enum {
     LONGEST_INSTRUCTION = 15,
-    RETURN_BUDGET = 4000, // Instructions.
-    START_BUDGET = 20000,
+    BUDGET = 20000, // Instructions.
+    HOTSPOT_SENDER_SP = 13,
 };
 
 struct code_walker {
@@ -24,6 +24,7 @@ struct path {
     struct machine machine;
     struct value sp_at_call; // At the last one.
     bool has_popped;         // The last change of the stack pointer was no push.
+    bool was_postponed;
 };
 
 /** How sure it is that a path has left its function. */
@@ -91,8 +92,10 @@ static void note_exit(struct walk *walk, const struct path *path, struct value p
     // A frame is rarely that empty during a call; more often the call never returned.
     if (value_equals(value_plus(path->sp_at_call, 8), sp))
         confidence = DOUBTFUL_EXIT;
-    // V8 pops a variable number of arguments. Its callers go by their frame pointers.
-    if (sp.base >= ARCH_REG_COUNT && pc.kind == VALUE_LOADED)
+    // The return address was moved: V8 pops arguments below it, and HotSpot's adapters add some.
+    if (pc.kind == VALUE_LOADED &&
+        (sp.base >= ARCH_REG_COUNT ||
+         (sp.kind == VALUE_SUM && sp.base == pc.base && sp.offset <= pc.offset)))
         sp = value_plus((struct value){VALUE_SUM, pc.base, pc.offset}, 8);
     struct frame_rule rule = {0};
     if (confidence <= walk->confidence || !add_step(&rule, ARCH_REG_SP, sp) ||
@@ -111,6 +114,24 @@ static void note_return(struct walk *walk, const struct path *path, int64_t popp
 {
     struct value sp = path->machine.reg[ARCH_REG_SP];
     note_exit(walk, path, machine_load(&path->machine, sp), value_plus(sp, 8 + popped), confidence);
+}
+
+/**
+ * HotSpot's interpreter moves its return address, builds a frame, and then only dispatches. The
+ * frame begins with the caller's stack pointer and a zero.
+ */
+static void note_interpreter_frame(struct walk *walk, const struct path *path)
+{
+    const struct machine *machine = &path->machine;
+    struct value fp = machine->reg[ARCH_REG_FP];
+    if (!value_equals(value_plus(fp, -16), machine->reg[ARCH_REG_SP]) ||
+        !value_equals(machine_load(machine, value_plus(fp, -16)), (struct value){VALUE_CONSTANT}) ||
+        !value_equals(machine_load(machine, value_plus(fp, -8)), value_at_start(HOTSPOT_SENDER_SP)))
+        return;
+    struct path leaving = *path;
+    leaving.machine.reg[ARCH_REG_FP] = machine_load(machine, fp);
+    note_exit(walk, &leaving, machine_load(machine, value_plus(fp, 8)),
+              value_at_start(HOTSPOT_SENDER_SP), SURE_EXIT);
 }
 
 static bool is_on_stack(struct value value)
@@ -152,7 +173,19 @@ static void note_goal(struct walk *walk, const struct machine *machine)
 
 static void postpone(struct walk *walk, const struct path *path)
 {
-    g_queue_push_tail(&walk->waiting, g_memdup2(path, sizeof *path));
+    struct path *later = g_memdup2(path, sizeof *path);
+    later->was_postponed = true;
+    g_queue_push_tail(&walk->waiting, later);
+}
+
+/** Whether `target` is the last word that was popped, or was loaded along with the stack pointer.
+ */
+static bool is_popped_return(struct value target, struct value sp)
+{
+    struct value slot = {VALUE_SUM, target.base, target.offset};
+    return target.kind == VALUE_LOADED &&
+           (target.base == ARCH_REG_SP || target.base == ARCH_REG_FP) &&
+           (sp.kind == VALUE_LOADED || value_equals(value_plus(slot, 8), sp));
 }
 
 /** Returns whether the path goes on. */
@@ -163,11 +196,14 @@ static bool jump(struct walk *walk, struct path *path, const cs_x86_op *operand)
         path->pc = (uint64_t)target.offset;
         return true;
     }
-    if (operand->type == X86_OP_REG && path->has_popped && target.kind == VALUE_LOADED &&
-        (target.base == ARCH_REG_SP || target.base == ARCH_REG_FP))
-        note_exit(walk, path, target, path->machine.reg[ARCH_REG_SP], LIKELY_EXIT);
+    // Far from the pc, it is as likely a runtime's jump to an exception handler.
+    enum confidence confidence =
+        path->has_popped && !path->was_postponed ? LIKELY_EXIT : DOUBTFUL_EXIT;
+    struct value sp = path->machine.reg[ARCH_REG_SP];
+    if (operand->type == X86_OP_REG && path->has_popped && is_popped_return(target, sp))
+        note_exit(walk, path, target, sp, confidence);
     // A tail call, or a switch, one of whose cases usually follows.
-    note_return(walk, path, 0, path->has_popped ? LIKELY_EXIT : DOUBTFUL_EXIT);
+    note_return(walk, path, 0, confidence);
     if (!path->has_popped)
         postpone(walk, path);
     return false;
@@ -224,6 +260,8 @@ static bool advance(struct walk *walk, struct path *path)
         path->has_popped = after.base == before.base && after.kind == before.kind
                                ? after.offset > before.offset
                                : after.base < ARCH_REG_COUNT || path->has_popped;
+    if (instruction->id == X86_INS_PUSH)
+        note_interpreter_frame(walk, path);
     return branch(walk, path, instruction);
 }
 
@@ -233,7 +271,7 @@ static bool run(struct walk *walk, uint64_t pc, bool after_call)
     machine_start(&first.machine);
     if (after_call)
         first.sp_at_call = value_at_start(ARCH_REG_SP);
-    postpone(walk, &first);
+    g_queue_push_head(&walk->waiting, g_memdup2(&first, sizeof first));
     walk->visited = g_hash_table_new(NULL, NULL);
     for (struct path *path; (path = g_queue_pop_head(&walk->waiting)); g_free(path)) {
         while (walk->confidence != SURE_EXIT && advance(walk, path))
@@ -246,14 +284,14 @@ static bool run(struct walk *walk, uint64_t pc, bool after_call)
 bool code_walk_to_return(struct code_walker *walker, struct code_reader reader, uint64_t pc,
                          bool after_call, struct frame_rule *rule)
 {
-    struct walk walk = {walker, reader, .budget = RETURN_BUDGET, .rule = rule};
+    struct walk walk = {walker, reader, .budget = BUDGET, .rule = rule};
     return run(&walk, pc, after_call);
 }
 
 bool code_walk_from_start(struct code_walker *walker, struct code_reader reader, uint64_t start,
                           uint64_t pc, bool may_use_fp, struct frame_rule *rule)
 {
-    struct walk walk = {
-        walker, reader, .budget = START_BUDGET, .goal = pc, .may_use_fp = may_use_fp, .rule = rule};
+    struct walk walk = {walker,      reader, .budget = BUDGET, .goal = pc, .may_use_fp = may_use_fp,
+                        .rule = rule};
     return run(&walk, start, false);
 }

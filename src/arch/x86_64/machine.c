@@ -105,9 +105,10 @@ static void assign(struct machine *machine, const cs_x86_op *operand, struct val
         set_register(machine, register_number(operand->reg), value);
         return;
     }
-    // Room is short, and only a saved register or a change to one is of interest.
+    // Room is short, and only a return address, a saved register or a change to one is of interest.
     struct value address = address_of(machine, &operand->mem);
     if (find_store(machine, address) < machine->store_count ||
+        value_equals(value, (struct value){VALUE_LOADED, ARCH_REG_SP, 0}) ||
         (value.kind == VALUE_SUM && value.offset == 0 &&
          ARCH_PRESERVED_REGS >> value.base % 64 & 1))
         store(machine, address, value);
@@ -124,6 +125,15 @@ static struct value pop(struct machine *machine)
     struct value value = machine_load(machine, machine->reg[ARCH_REG_SP]);
     set_register(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], 8));
     return value;
+}
+
+static void leave(struct machine *machine)
+{
+    // HotSpot's stubs first restore every register, and the frame pointer to what it still is.
+    struct value fp = machine->reg[ARCH_REG_FP];
+    bool was_restored = fp.kind == VALUE_LOADED && fp.base == ARCH_REG_SP;
+    set_register(machine, ARCH_REG_SP, was_restored ? value_at_start(ARCH_REG_FP) : fp);
+    set_register(machine, ARCH_REG_FP, pop(machine));
 }
 
 static void add(struct machine *machine, const cs_x86_op *operand, bool negated)
@@ -165,8 +175,7 @@ void machine_run(struct machine *machine, csh decoder, const cs_insn *instructio
     case X86_INS_POPFQ:
         return (void)pop(machine);
     case X86_INS_LEAVE:
-        set_register(machine, ARCH_REG_SP, machine->reg[ARCH_REG_FP]);
-        return set_register(machine, ARCH_REG_FP, pop(machine));
+        return leave(machine);
     case X86_INS_MOV:
     case X86_INS_MOVABS:
         return assign(machine, operand, machine_operand(machine, &operand[1]));
