@@ -84,20 +84,19 @@ all_sleep() {
     near "$(share out.folded '(alpha|beta).*\[running\]')" "100 * ($alpha + $beta) / $(figure seconds)" 4
 }
 
-@test "one quiet thread among a thousand is seen to move" {
+@test "threads that had gone quiet are seen to move" {
     start_target crowd 1000 idle
     start_sampler attach "$target_pid" -q --mode wall --every 1h -o 'out-%n.folded'
-    kill -USR1 "$sampler_pid"
-    wait_until test -e out-0001.folded
-    kill -USR1 "$target_pid"
-    local window=1
-    moved() {
+    local window=0 file
+    next_window_shows() {
         kill -USR1 "$sampler_pid"
         printf -v file 'out-%04d.folded' $((++window))
         wait_until test -e "$file"
-        grep -q 'second_wait;pause' "$file"
+        (($(share "$file" "$1" | sed 's/[.n].*//') + 0 >= $2))
     }
-    wait_until moved
+    wait_until next_window_shows first_wait 99
+    kill -USR1 "$target_pid"
+    wait_until next_window_shows 'second_wait;pause' 49
 }
 
 @test "10,000 threads work under the default limit on descriptors" {

@@ -19,6 +19,7 @@ enum {
 // A released thread takes about this long to run again, which we cannot see but it suffers.
 #define RESUME_DELAY (15 * MICROSECOND)
 
+#define LONGEST_RELEASE (20 * MICROSECOND)
 #define NAME_LIFETIME (8 * MILLISECOND)
 
 #define FIRST_DENIAL_BACKOFF (20 * MILLISECOND)
@@ -139,10 +140,14 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
         transfer_see_through_stub(hold->process, hold->tid, &sample.copy.regs);
         stack_window_copy(&thread->process->stacks, &watch->buffer, &sample);
     }
+    int64_t copied_at = clock_now();
     hold_release(hold);
 
-    int64_t released_at = clock_now();
-    charge_pause(watch, thread, released_at - MIN(request->asked_at + waited, stopped_at),
+    // The thread may take our CPU as soon as it is free, and then the time is its own.
+    int64_t now = clock_now(), released_at = MIN(now, copied_at + LONGEST_RELEASE);
+    int64_t displaced = place == PLACE_OUR_CPU ? request->asked_at - request->tick.woke_at : 0;
+    charge_pause(watch, thread,
+                 displaced + released_at - MIN(request->asked_at + waited, stopped_at),
                  released_at);
     watch->stats.transfers_left_short += hold->left_short;
     thread->stops_since_read++;

@@ -1,6 +1,6 @@
 /*
  * argv[1] threads that sleep on a futex, and a first thread that is busy. With a second argument
- * it is asleep too, and on SIGUSR1 wakes one sleeper, which moves to `second_wait`.
+ * it is asleep too, and on SIGUSR1 wakes half of the sleepers, which move to `second_wait`.
  */
 #include "target.h"
 
@@ -52,7 +52,9 @@ int main(int argc, char **argv)
     ready();
     if (argc == 2)
         keep_busy();
-    while (sigwaitinfo(&user, NULL) > 0)
-        sem_post(&wake);
+    while (sigwaitinfo(&user, NULL) > 0) {
+        for (int woken = 0; woken < sleeping / 2; woken++)
+            sem_post(&wake);
+    }
     return 1;
 }

@@ -1,0 +1,102 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "target/maps.h"
+#include "target/procfs.h"
+
+#include <inttypes.h>
+#include <sys/sysmacros.h>
+
+enum {
+    ROUNDS = 2000
+};
+
+static char *random_text(GRand *random, int longest, const char *alphabet)
+{
+    int length = g_rand_int_range(random, 0, longest + 1);
+    char *text = g_malloc0((size_t)length + 1);
+    for (int index = 0; index < length; index++)
+        text[index] = alphabet[g_rand_int_range(random, 0, (int)strlen(alphabet))];
+    return text;
+}
+
+TEST(stat_keeps_its_fields_whatever_the_name)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *name = random_text(random, TASK_NAME_SIZE - 1, "() \nRS019\xff");
+        int parent = g_rand_int_range(random, 0, 1 << 22),
+            ticks = g_rand_int_range(random, 0, 1 << 30);
+        g_autofree char *text = g_strdup_printf("7 (%s) D %d 7 7 0 -1 4194368 1 2 3 4 %d 1 2 3 "
+                                                "-100 -20 9 0 55 1024 3 18446744073709551615\n",
+                                                name, parent, ticks);
+        struct task_stat stat;
+        assert_true(procfs_parse_stat(text, &stat));
+        assert_string_equal(stat.name.text, name);
+        assert_int_equal(stat.state, 'D');
+        assert_int_equal(stat.parent, parent);
+        assert_int_equal(stat.cpu_time, (ticks + 1) * 10 * MILLISECOND);
+        assert_int_equal(stat.children_cpu_time, 50 * MILLISECOND);
+        assert_int_equal(stat.threads, 9);
+        assert_true(stat.forked_without_exec && !stat.is_kernel_thread && !stat.is_exiting);
+
+        text[g_rand_int_range(random, 0, (int)strlen(text) - 30)] = '\0';
+        assert_false(procfs_parse_stat(text, &stat));
+    }
+}
+
+TEST(maps_find_every_mapping_and_no_gap)
+{
+    enum {
+        COUNT = 300,
+        PAGE = 4096
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    GString *text = g_string_new(NULL);
+    for (uint64_t index = 0; index < COUNT; index++) {
+        g_autofree char *name = random_text(random, 12, "ab /:-");
+        g_ptr_array_add(paths, index % 5 ? g_strconcat("/", name, NULL) : g_strdup(""));
+        g_string_append_printf(
+            text, "%" PRIx64 "-%" PRIx64 " r%cxp %08" PRIx64 " fe:1a %" PRIu64 "    %s%s\n",
+            (3 * index + 1) * PAGE, (3 * index + 3) * PAGE, "-w"[index % 2], index * PAGE, index,
+            (char *)paths -> pdata[index], index % 5 == 1 ? " (deleted)" : "");
+    }
+    SCOPED(maps_guard) struct maps *maps = maps_parse(g_string_free(text, false));
+    for (uint64_t index = 0; index < COUNT; index++) {
+        const struct mapping *mapping = maps_find(
+            maps, (3 * index + 1) * PAGE + (uint64_t)g_rand_int_range(random, 0, 2 * PAGE));
+        assert_non_null(mapping);
+        assert_string_equal(mapping->path, paths->pdata[index]);
+        assert_int_equal(mapping->inode, index);
+        assert_int_equal(mapping->file_offset, index * PAGE);
+        assert_int_equal(mapping->device, makedev(0xfe, 0x1a));
+        assert_int_equal(mapping->writable, index % 2);
+        assert_int_equal(mapping->deleted, index % 5 == 1);
+        assert_null(maps_find(maps, mapping->end));
+        assert_null(maps_find(maps, mapping->start - 1));
+    }
+}
+
+TEST(a_stack_is_a_mapping_above_a_small_guard)
+{
+    SCOPED(maps_guard) struct maps *maps =
+        maps_parse(g_strdup("1000-2000 ---p 0 00:00 0\n"
+                            "2000-9000 rw-p 0 00:00 0\n"
+                            "9000-4000000 ---p 0 00:00 0\n"
+                            "4000000-5000000 rw-p 0 00:00 0\n"
+                            "7000000-7001000 rw-p 0 00:00 0 [stack]\n"));
+    assert_int_equal(maps_find_stack(maps, 0x3000)->end, 0x9000);
+    assert_null(maps_find_stack(maps, 0x4001000));
+    assert_int_equal(maps_find_stack(maps, 0x6fff000)->end, 0x7001000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stat_keeps_its_fields_whatever_the_name),
+        cmocka_unit_test(maps_find_every_mapping_and_no_gap),
+        cmocka_unit_test(a_stack_is_a_mapping_above_a_small_guard),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
