@@ -43,6 +43,13 @@ write_hostile_stacks() {
     assert_output 2
 }
 
+@test "svg cuts a thin tower, and says so" {
+    { echo 'main 999' && echo "main$(printf ';deep%.0s' {1..1000}) 1"; } | sampler report - -o out.svg
+    run -0 grep -c '<title>deep ' out.svg
+    assert_output 4
+    grep 'thin towers are cut' out.svg
+}
+
 @test "speedscope holds every stack with its weight" {
     sampler report - -o out.json <<< "$STACKS"
     run -0 jq -r '.shared.frames as $frames | .profiles[0] | [.samples, .weights] | transpose[]

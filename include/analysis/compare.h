@@ -34,6 +34,9 @@ struct change {
 struct change compare_cells(const struct view *view, enum compare_basis basis,
                             struct view_cell before, struct view_cell after);
 
+/** How many deviations a change must be for one box of a flame graph to be coloured. */
+#define COMPARE_BOX_THRESHOLD 3.0
+
 /** The deviation of a change in share where it is largest, at a share of one half. */
 double compare_worst_deviation(const struct view *view);
 

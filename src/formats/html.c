@@ -4,6 +4,7 @@
 #include "formats/format.h"
 #include "formats/json.h"
 
+#include <math.h>
 #include <string.h>
 
 /** Defines `name` as the text of the files under page/, one after another. */
@@ -95,12 +96,15 @@ static json_t *describe_difference(const struct document *document, const struct
     enum compare_basis basis = compare_resolve(document->basis, document->measure);
     g_autoptr(GArray) changes = compare_functions(view, basis);
     json_t *verdicts = json_array();
-    for (uint32_t frame = 0; frame < changes->len; frame++)
-        json_array_append_new(
-            verdicts,
-            json_string(compare_verdict(&g_array_index(changes, struct function_change, frame))));
-    return json_pack("{s:b, s:o, s:o}", "byShare", basis == COMPARE_SHARES, "verdicts", verdicts,
-                     "totals", json_printable_take(compare_describe_totals(view)));
+    for (uint32_t frame = 0; frame < changes->len; frame++) {
+        const struct function_change *change =
+            &g_array_index(changes, struct function_change, frame);
+        json_array_append_new(verdicts,
+                              json_pack("[s, b]", compare_verdict(change), change->self_is_real));
+    }
+    return json_pack("{s:f, s:b, s:o, s:o}", "threshold", COMPARE_BOX_THRESHOLD, "byShare",
+                     basis == COMPARE_SHARES, "verdicts", verdicts, "totals",
+                     json_printable_take(compare_describe_totals(view)));
 }
 
 static json_t *describe(const struct document *document, const struct view *view)
@@ -128,9 +132,9 @@ static json_t *describe(const struct document *document, const struct view *view
 
 /**
  * One flat array. A row is how many frames it shares with the one before, how many more it has,
- * those frames, its thread, and its amounts.
+ * those frames, its thread, its amounts and, in a difference, their deviations in tenths.
  */
-static void write_rows(const struct view *view, FILE *stream)
+static void write_rows(const struct view *view, bool is_difference, FILE *stream)
 {
     fputc('[', stream);
     for (uint32_t i = 0; i < view->rows->len; i++) {
@@ -143,6 +147,9 @@ static void write_rows(const struct view *view, FILE *stream)
         json_write_number(row->thread, false, stream);
         for (unsigned column = 0; column < view->column_count; column++)
             json_write_number((uint64_t)MAX(row->cell[column].amount, 0), false, stream);
+        for (unsigned column = 0; is_difference && column < view->column_count; column++)
+            json_write_number((uint64_t)fmin(round(sqrt(row->cell[column].variance * 100)), 0x1p63),
+                              false, stream);
     }
     fputc(']', stream);
 }
@@ -186,7 +193,7 @@ void html_write(const struct document *document, FILE *stream)
     write_up_to(&rest, "{{description}}", stream);
     json_write_take(describe(document, view), stream);
     write_up_to(&rest, "{{rows}}", stream);
-    write_rows(view, stream);
+    write_rows(view, document->before.profile, stream);
     write_up_to(&rest, "{{script}}", stream);
     fputs(page_script, stream);
     fputs(rest, stream);

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "formats/format.h"
+#include "formats/palette.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -12,6 +14,8 @@ enum {
     FOOTER = 32,
     ROW = 17,
     PADDING = 3,
+    TOWER_WIDTH = 4,
+    TOWER_LEVELS = 4, // Rows, not pixels.
 };
 static const double NARROWEST = 0.2; // A box that would be thinner is left out.
 static const double CHARACTER = 6.7; // The width of one, in the monospace font at 11 px.
@@ -29,30 +33,12 @@ struct picture {
     unsigned column; // The one that gives widths.
     GArray *boxes;
     uint32_t levels;
-    double scale; // Pixels for an amount of one.
-    // Only in a difference:
+    bool is_cut;        // Some thin towers go on above `levels`.
+    double scale;       // Pixels for an amount of one.
+    bool is_difference; // What follows is for a difference.
     enum compare_basis basis;
-    GArray *changes;
     double largest_change;
 };
-
-struct color {
-    double hue, saturation, lightness;
-};
-
-static const struct {
-    const char *name;
-    struct color color;
-} KINDS[FRAME_KIND_COUNT] = {
-    [FRAME_KIND_NATIVE] = {"native", {28, 88, 70}},
-    [FRAME_KIND_JIT] = {"JIT", {125, 42, 68}},
-    [FRAME_KIND_INLINED] = {"inlined", {188, 52, 72}},
-    [FRAME_KIND_KERNEL] = {"kernel", {275, 50, 80}},
-    [FRAME_KIND_UNNAMED] = {"no name", {30, 24, 76}},
-    [FRAME_KIND_MARK] = {"marker", {220, 6, 82}},
-    [FRAME_KIND_GROUP] = {"process or thread", {222, 52, 82}},
-};
-static const struct color GREW = {4, 85, 66}, SHRANK = {215, 85, 66}, UNCHANGED = {220, 6, 88};
 
 /** Ends the open boxes from `level` up. Each holds the running sums as they were at its start. */
 static void close_boxes(struct picture *picture, GArray *open, uint32_t level,
@@ -67,7 +53,6 @@ static void close_boxes(struct picture *picture, GArray *open, uint32_t level,
                 (struct view_cell){sums[column].amount - box.cell[column].amount,
                                    sums[column].variance - box.cell[column].variance};
         g_array_append_val(picture->boxes, box);
-        picture->levels = MAX(picture->levels, i + 1);
     }
 }
 
@@ -96,42 +81,33 @@ static void lay_out(struct picture *picture)
     close_boxes(picture, open, 0, sums);
 }
 
+/** One deep sample should not make the picture mostly empty. */
+static void cut_towers(struct picture *picture)
+{
+    uint32_t all = 0, wide = 0;
+    for (uint32_t i = 0; i < picture->boxes->len; i++) {
+        const struct box *box = &g_array_index(picture->boxes, struct box, i);
+        all = MAX(all, box->level + 1);
+        if ((double)box->cell[picture->column].amount * picture->scale >= TOWER_WIDTH)
+            wide = MAX(wide, box->level + 1);
+    }
+    picture->is_cut = wide > 0 && all > wide + 2 * TOWER_LEVELS;
+    picture->levels = picture->is_cut ? wide + TOWER_LEVELS : all;
+}
+
+/** 0 if it is within sampling noise. */
 static double change_of(const struct picture *picture, const struct box *box)
 {
-    return compare_cells(picture->view, picture->basis, box->cell[0], box->cell[1]).size;
+    struct change change = compare_cells(picture->view, picture->basis, box->cell[0], box->cell[1]);
+    return fabs(change.size) > COMPARE_BOX_THRESHOLD * change.deviation ? change.size : 0;
 }
 
-static struct color color_of(const struct picture *picture, const struct box *box)
+static uint32_t color_of(const struct picture *picture, const struct box *box)
 {
     const struct view_frame *frame = view_frame_at(picture->view, box->frame);
-    if (!picture->changes) {
-        struct color color = KINDS[frame->kind].color;
-        uint32_t hash = g_str_hash(frame->name) * 2654435761U;
-        color.hue += (hash >> 24) / 255.0 * 28 - 14;
-        color.lightness += (hash >> 16 & 0xff) / 255.0 * 8 - 4;
-        return color;
-    }
-    double change = change_of(picture, box);
-    if (change == 0 ||
-        !g_array_index(picture->changes, struct function_change, box->frame).total_is_real)
-        return UNCHANGED;
-    struct color color = change > 0 ? GREW : SHRANK;
-    color.lightness += 22 * (1 - sqrt(fabs(change) / picture->largest_change));
-    return color;
-}
-
-// Not every program that draws SVG knows hsl().
-static unsigned to_rgb(struct color color)
-{
-    double lightness = color.lightness / 100;
-    double reach = color.saturation / 100 * fmin(lightness, 1 - lightness);
-    unsigned rgb = 0;
-    for (int channel = 0; channel < 3; channel++) {
-        double turn = fmod(12 - 4 * channel + color.hue / 30 + 12, 12);
-        double level = lightness - reach * fmax(-1, fmin(fmin(turn - 3, 9 - turn), 1));
-        rgb = rgb << 8 | (unsigned)lround(255 * level);
-    }
-    return rgb;
+    if (!picture->is_difference)
+        return palette_frame(frame->kind, frame->name);
+    return palette_change(change_of(picture, box) / fmax(picture->largest_change, DBL_MIN));
 }
 
 /** Writes printable text, cut to `room` characters. */
@@ -158,11 +134,13 @@ static void write_figures(const struct picture *picture, const struct box *box)
                 measure_lacks_unit(view->column[column].profile) ? " samples" : "",
                 view_percent(view, column, amount));
     }
-    fputs(picture->changes ? " after)" : ")", picture->stream);
+    fputs(picture->is_difference ? " after)" : ")", picture->stream);
 }
 
 static void write_box(const struct picture *picture, const struct box *box)
 {
+    if (box->level >= picture->levels)
+        return;
     FILE *stream = picture->stream;
     const char *name = view_frame_at(picture->view, box->frame)->name;
     double x = MARGIN + (double)box->start * picture->scale;
@@ -173,7 +151,7 @@ static void write_box(const struct picture *picture, const struct box *box)
     write_figures(picture, box);
     fprintf(stream,
             "</title><rect x=\"%.1f\" y=\"%lu\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>", x,
-            y, width > 3 ? width - 0.5 : width, ROW - 1, to_rgb(color_of(picture, box)));
+            y, width > 3 ? width - 0.5 : width, ROW - 1, color_of(picture, box));
     long room = (long)((width - 2 * PADDING) / CHARACTER);
     if (room >= 3) {
         fprintf(stream, "<text x=\"%.1f\" y=\"%lu\">", x + PADDING, y + ROW - 5);
@@ -183,24 +161,24 @@ static void write_box(const struct picture *picture, const struct box *box)
     fputs("</g>\n", stream);
 }
 
-static void write_legend_entry(FILE *stream, double *x, uint64_t y, struct color color,
+static void write_legend_entry(FILE *stream, double *x, uint64_t y, uint32_t color,
                                const char *name)
 {
     fprintf(stream,
             "<circle cx=\"%.1f\" cy=\"%lu\" r=\"5\" fill=\"#%06x\"/>"
             "<text x=\"%.1f\" y=\"%lu\">%s</text>\n",
-            *x + 5, y - 4, to_rgb(color), *x + 14, y, name);
+            *x + 5, y - 4, color, *x + 14, y, name);
     *x += 30 + CHARACTER * (double)strlen(name);
 }
 
 static void write_legend(const struct picture *picture, uint64_t y)
 {
     double x = MARGIN;
-    if (picture->changes) {
-        write_legend_entry(picture->stream, &x, y, GREW, "grew");
-        write_legend_entry(picture->stream, &x, y, SHRANK, "shrank");
+    if (picture->is_difference) {
+        write_legend_entry(picture->stream, &x, y, palette_change(1), "grew");
+        write_legend_entry(picture->stream, &x, y, palette_change(-1), "shrank");
         write_legend_entry(
-            picture->stream, &x, y, UNCHANGED,
+            picture->stream, &x, y, palette_change(0),
             "within sampling noise. Widths are those after: what vanished is not drawn.");
         return;
     }
@@ -208,9 +186,10 @@ static void write_legend(const struct picture *picture, uint64_t y)
     for (uint32_t i = 0; i < picture->boxes->len; i++)
         present[view_frame_at(picture->view, g_array_index(picture->boxes, struct box, i).frame)
                     ->kind] = true;
-    for (int kind = 0; kind < FRAME_KIND_COUNT; kind++) {
+    for (enum frame_kind kind = 0; kind < FRAME_KIND_COUNT; kind++) {
         if (present[kind])
-            write_legend_entry(picture->stream, &x, y, KINDS[kind].color, KINDS[kind].name);
+            write_legend_entry(picture->stream, &x, y, palette_frame(kind, NULL),
+                               palette_kind_name(kind));
     }
 }
 
@@ -231,11 +210,11 @@ void svg_write(const struct document *document, FILE *stream)
     view_sort_as_tree(view);
     enum compare_basis basis = compare_resolve(document->basis, document->measure);
     g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(struct box));
-    g_autoptr(GArray) changes = document->before.profile ? compare_functions(view, basis) : NULL;
     struct picture picture = {stream, view,           view->column_count - 1,
-                              boxes,  .basis = basis, .changes = changes};
+                              boxes,  .basis = basis, .is_difference = document->before.profile};
     lay_out(&picture);
-    for (uint32_t i = 0; changes && i < boxes->len; i++)
+    cut_towers(&picture);
+    for (uint32_t i = 0; picture.is_difference && i < boxes->len; i++)
         picture.largest_change =
             fmax(picture.largest_change,
                  fabs(change_of(&picture, &g_array_index(boxes, struct box, i))));
@@ -250,9 +229,15 @@ void svg_write(const struct document *document, FILE *stream)
             WIDTH, height, WIDTH, height);
     write_caption(stream, 24, "font-size=\"16\" font-weight=\"bold\"", document_title(document));
     write_caption(stream, 42, "font-size=\"12\" fill=\"#5b6470\"",
-                  changes ? compare_describe_totals(view) : measure_describe(document->measure));
+                  picture.is_difference ? compare_describe_totals(view)
+                                        : measure_describe(document->measure));
     for (uint32_t i = 0; i < boxes->len; i++)
         write_box(&picture, &g_array_index(boxes, struct box, i));
     write_legend(&picture, height - MARGIN);
+    if (picture.is_cut)
+        fprintf(
+            stream,
+            "<text x=\"%d\" y=\"%lu\" text-anchor=\"end\">thin towers are cut at the top</text>\n",
+            WIDTH - MARGIN, height - MARGIN);
     fputs("</svg>\n", stream);
 }

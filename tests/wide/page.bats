@@ -44,9 +44,15 @@ browse() {
 
 @test "the page of a difference is red and blue" {
     printf 'main;grown 100\nmain;steady 300\nmain;shrunk 600\n' > before
-    printf 'main;grown 600\nmain;steady 300\nmain;shrunk 100\n' > after
+    printf 'main;grown 600\nmain;steady 310\nmain;shrunk 90\n' > after
     sampler diff before after -o page.html
     browse difference
+}
+
+@test "the page opens past a trunk of 10,000 callers" {
+    trunk=$(printf 'deep;%.0s' {1..10000})
+    printf '%s\n' "${trunk}left 6" "${trunk}right 4" | sampler report - -o page.html
+    browse deep
 }
 
 @test "the page works with 100,000 distinct stacks" {

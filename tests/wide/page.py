@@ -100,6 +100,11 @@ def difference(page: Page) -> None:
     same(page.point(0.95, 2), "grown")
 
 
+def deep(page: Page) -> None:
+    above = int(page.text("#above").split()[1])
+    same([page.point(across, 10_001 - above) for across in (0.1, 0.9)], ["left", "right"])
+
+
 def large(page: Page) -> None:
     name = page.point(0.001, 3, click=True)
     same(page.point(0.99, 3), name)

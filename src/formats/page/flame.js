@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 20;
 const THINNEST = 1.5; // Pixels.
+const TRUNK_SHARE = 0.85;
 const ZOOM_MILLISECONDS = 180;
 
 class Flame {
@@ -12,7 +13,8 @@ class Flame {
     this.canvas = byId("flame");
     this.context = this.canvas.getContext("2d");
     this.scroller.addEventListener("scroll", () => this.drawSoon());
-    new ResizeObserver(() => this.tree && this.#reveal(this.selected ?? this.zoomed)).observe(this.scroller);
+    byId("above").onclick = () => this.#scrollTo(0);
+    new ResizeObserver(() => this.tree && this.#scrollTo(this.scroller.scrollTop)).observe(this.scroller);
     this.canvas.addEventListener("mousemove", event => this.#point(this.#nodeAt(event), event));
     this.canvas.addEventListener("mouseleave", () => this.#point(null));
     this.canvas.addEventListener("click", event => {
@@ -28,6 +30,7 @@ class Flame {
     this.zoomed = tree.follow(path);
     this.window = { offset: this.zoomed.offset, amount: this.zoomed.amount };
     this.#reveal(this.zoomed);
+    if (!this.zoomed.parent) this.skipTrunk();
     this.look.onZoom();
   }
 
@@ -38,6 +41,7 @@ class Flame {
     this.selected = selected;
     this.#point(null);
     this.#reveal(selected ?? node);
+    if (!selected) this.skipTrunk();
     this.look.onZoom();
   }
 
@@ -85,16 +89,26 @@ class Flame {
     return deepest + 1;
   }
 
+  /** Scrolls past the callers that nearly every stack begins with, if they would fill the view. */
+  skipTrunk() {
+    let node = this.zoomed;
+    for (let next; (next = this.tree.childrenOf(node)[0])?.amount > TRUNK_SHARE * this.zoomed.amount;) node = next;
+    if (node.depth * ROW_HEIGHT > this.scroller.clientHeight * 0.6) this.#scrollTo((node.depth - 2) * ROW_HEIGHT);
+  }
+
   #reveal(node) {
-    const { scroller } = this, top = node.depth * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.scroller, top = node.depth * ROW_HEIGHT;
+    const isInView = top >= scrollTop && top + 2 * ROW_HEIGHT <= scrollTop + clientHeight;
+    this.#scrollTo(isInView ? scrollTop : Math.max(top - 4 * ROW_HEIGHT, 0));
+  }
+
+  #scrollTo(top) {
     // What is out of sight is measured later, so as not to hold up the zoom.
     const extend = most => byId("extent").style.height = `${this.depth(most) * ROW_HEIGHT}px`;
-    extend((Math.max(top, scroller.scrollTop) + scroller.clientHeight) / ROW_HEIGHT + 2);
+    extend((top + this.scroller.clientHeight) / ROW_HEIGHT + 2);
     clearTimeout(this.measuring);
     this.measuring = setTimeout(() => extend(Infinity), 2 * ZOOM_MILLISECONDS);
-    if (top < scroller.scrollTop || top + 2 * ROW_HEIGHT > scroller.scrollTop + scroller.clientHeight) {
-      scroller.scrollTop = top - scroller.clientHeight / 3;
-    }
+    this.scroller.scrollTop = top;
     this.drawSoon();
   }
 
@@ -146,6 +160,8 @@ class Flame {
     this.textColor = style.color;
     this.hatching = hatchingPattern(context, style.getPropertyValue("--muted"));
     this.top = scroller.scrollTop;
+    const rowsAbove = Math.floor(this.top / ROW_HEIGHT);
+    Object.assign(byId("above"), { hidden: rowsAbove === 0, textContent: `↑ ${rowsAbove} more above` });
   }
 
   draw() {

@@ -1,7 +1,7 @@
 // The page's state, and the controls that change it.
 
 const MATCHES_VISITED = 200;
-const GRAPH_SHARE = 0.55; // Of the window's height, at most, until the user drags its corner.
+const GRAPH_SHARE = 0.5; // Of the window's height, at most, until the user drags its corner.
 const VALUE_TITLES = {
   inuse_space: "Bytes in use",
   inuse_objects: "Objects in use",
@@ -12,6 +12,7 @@ const VALUE_TITLES = {
 const profile = new Profile(JSON.parse(byId("description").textContent), JSON.parse(byId("rows").textContent));
 const { difference, functions, frames, columns } = profile;
 const state = { column: profile.shownColumn, thread: -1, inverted: false, focus: -1 };
+const everything = { rows: profile.rowsOf(-1) };
 let rows, totals, tallies, search = null, pointedFunction = -1;
 
 const flame = new Flame({ nameOf, noteOf, colorOf: nodeColor, onPoint: describeNode, onZoom: showZoom });
@@ -37,6 +38,21 @@ function changeText(change) {
 const sidesOf = node => node.sides ??= [0, 1].map(column => profile.sum(node.rows, column));
 const totalChanged = frame => frame.verdict === "grew" || frame.verdict === "shrank";
 
+/** Whether a node changed beyond sampling noise, as compare_cells in compare.c has it. */
+function isReal(node) {
+  const variancesOf = from => from.variances ??= [0, 1].map(column => profile.sum(from.rows, column, profile.variances));
+  const sides = sidesOf(node), own = variancesOf(node), all = variancesOf(everything);
+  let variance = own[0] + own[1];
+  if (difference.byShare) {
+    const share = sides.map((amount, side) => amount / totals[side] || 0);
+    const [a, b] = all.map((sum, side) => sum / totals[side] ** 2 || 0);
+    const spread = side => ((1 - share[side]) ** 2 * own[side] + share[side] ** 2 * (all[side] - own[side])) / totals[side] ** 2 || 0;
+    const common = (share[0] * b + share[1] * a) / (a + b) || 0;
+    variance = 100 ** 2 * Math.max(common * (1 - common) * (a + b), spread(0) + spread(1));
+  }
+  return Math.abs(changeBetween(...sides)) > difference.threshold * Math.sqrt(variance);
+}
+
 function noteOf(node) {
   return difference ? changeText(changeBetween(...sidesOf(node))) : percentText(node.amount, totals[state.column]);
 }
@@ -47,7 +63,7 @@ function nodeColor(node) {
   if (frame.function === pointedFunction || search?.matches[frame.function]) return colorOf(TONES.match);
   if (!difference) return frameColor(frame, search ? 0.55 : 0);
   const change = changeBetween(...sidesOf(node));
-  if (change === 0 || !totalChanged(frame)) return colorOf(TONES.plain);
+  if (!isReal(node)) return colorOf(TONES.plain);
   const strength = Math.min(Math.sqrt(Math.abs(change) / tallies.largestChange), 1);
   return colorOf(change > 0 ? TONES.grew : TONES.shrank, { fade: 0.7 * (1 - strength) });
 }
@@ -66,7 +82,7 @@ function figuresOf(node) {
 function describeNode(node, event) {
   const describe = () => {
     const frame = frames[node.frame];
-    const facts = frame ? [frame.verdict ?? KINDS[frame.kind].name, frame.file, baseName(frame.module)] : [];
+    const facts = frame ? [difference && !isReal(node) ? TONES.plain.name : KINDS[frame.kind].name, frame.file, baseName(frame.module)] : [];
     return [element("div", { className: "name" }, nameOf(node)), element("div", { className: "figures" }, figuresOf(node)),
       element("div", { className: "muted" }, facts.filter(Boolean).join(" · "))];
   };
@@ -100,11 +116,11 @@ function tableColumns() {
     return [{ ...amounts("Self", state.column, "self"), sortsFirst: true }, amounts("Total", state.column, "total"),
       ...nameColumns(functions)];
   }
-  const change = (title, part, isReal) =>
-    changeColumn(title, id => changeBetween(tallies[0][part][id], tallies[1][part][id]), isReal, changeText);
+  const change = (title, part, counts) =>
+    changeColumn(title, id => changeBetween(tallies[0][part][id], tallies[1][part][id]), counts, changeText);
   return [amounts("Before", 0, "total"), amounts("After", 1, "total"),
     { ...change("Change", "total", id => totalChanged(functions[id])), sortsFirst: true },
-    change("In self", "self", id => !["noise", "same"].includes(functions[id].verdict)),
+    change("In self", "self", id => functions[id].selfChanged),
     textColumn("Verdict", "narrow", id => functions[id].verdict), ...nameColumns(functions)];
 }
 
@@ -128,9 +144,11 @@ function showControls() {
   byId("top-down").ariaPressed = !state.inverted;
   byId("inverted").ariaPressed = state.inverted;
   [...byId("columns").children].forEach((button, column) => button.ariaPressed = column === state.column);
-  const started = profile.startMilliseconds && !difference &&
+  const started = profile.startMilliseconds &&
     new Date(profile.startMilliseconds).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
-  byId("subtitle").textContent = [difference?.totals ?? columns[state.column].description, started].filter(Boolean).join(" · ");
+  const facts = difference ? [difference.totals, `before: ${columns[0].description}`, `after: ${columns[1].description}`] :
+    [columns[state.column].description, started];
+  byId("subtitle").textContent = facts.filter(Boolean).join(" · ");
   showThreads();
 }
 
@@ -274,11 +292,12 @@ function connectControls() {
 }
 
 function showSidePanel() {
-  const lines = difference ? columns.map((column, side) => `${["Before", "After"][side]}: ${column.description}`) : profile.run;
+  const lines = profile.run ?? [];
   byId("run").querySelector("ul").append(...lines.map(line => element("li", {}, line)));
   byId("run").hidden = lines.length === 0;
   byId("growth").hidden = !profile.timeline?.length;
   document.querySelector("aside").hidden = byId("run").hidden && byId("growth").hidden;
+  document.querySelector("main").className = !byId("growth").hidden ? "with-growth" : lines.length ? "with-summary" : "";
   if (!byId("growth").hidden) new ResizeObserver(() => plotGrowth(profile.timeline)).observe(byId("plot"));
 }
 
@@ -290,3 +309,4 @@ setTheme(prefersDark.matches);
 update({});
 const mostRows = Math.floor(innerHeight * GRAPH_SHARE / ROW_HEIGHT);
 byId("scroller").style.height = `${Math.min(Math.max(flame.depth(mostRows) + 1, 8), mostRows) * ROW_HEIGHT}px`;
+flame.skipTrunk();

@@ -15,7 +15,7 @@ class Profile {
     this.functions = [];
     this.frames = this.frames.map(([name, kind, file, module], id) => {
       const frame = { name, kind, file: this.places[file], module: this.places[module] };
-      frame.verdict = this.difference?.verdicts[id];
+      [frame.verdict, frame.selfChanged] = this.difference?.verdicts[id] ?? [];
       if (!byName.has(name)) byName.set(name, this.functions.push(frame) - 1);
       frame.function = byName.get(name);
       return frame;
@@ -24,7 +24,7 @@ class Profile {
   }
 
   #unpack(packed) {
-    const trailer = 1 + this.columns.length;
+    const trailer = 1 + this.columns.length * (this.difference ? 2 : 1);
     let rowCount = 0, frameCount = 0;
     for (let at = 0; at < packed.length; at += 2 + packed[at + 1] + trailer) {
       rowCount++;
@@ -35,6 +35,7 @@ class Profile {
     const starts = this.starts = new Int32Array(rowCount + 1);
     this.threadOf = new Int32Array(rowCount);
     this.amounts = this.columns.map(() => new Float64Array(rowCount));
+    this.variances = this.difference ? this.columns.map(() => new Float64Array(rowCount)) : [];
     for (let row = 0, at = 0, end = 0; row < rowCount; row++) {
       const shared = packed[at++], added = packed[at++];
       for (let level = 0; level < shared; level++) stacks[end++] = stacks[starts[row - 1] + level];
@@ -42,6 +43,7 @@ class Profile {
       starts[row + 1] = end;
       this.threadOf[row] = packed[at++];
       for (const amounts of this.amounts) amounts[row] = packed[at++];
+      for (const variances of this.variances) variances[row] = (packed[at++] / 10) ** 2;
     }
   }
 
@@ -51,8 +53,8 @@ class Profile {
     return thread < 0 ? rows : rows.filter(row => this.threadOf[row] === thread);
   }
 
-  sum(rows, column) {
-    const amounts = this.amounts[column];
+  sum(rows, column, table = this.amounts) {
+    const amounts = table[column];
     let sum = 0;
     for (let i = 0; i < rows.length; i++) sum += amounts[rows[i]];
     return sum;
