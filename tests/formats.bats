@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What each format holds, and where output goes.
+# shellcheck disable=SC2154 # bats and helpers.bash set them.
 
 load helpers
 
@@ -52,6 +53,7 @@ write_hostile_stacks() {
 
 @test "speedscope holds every stack with its weight" {
     sampler report - -o out.json <<< "$STACKS"
+    # shellcheck disable=SC2016
     run -0 jq -r '.shared.frames as $frames | .profiles[0] | [.samples, .weights] | transpose[]
         | "\(.[0] | map($frames[.].name) | join(";")) \(.[1])"' out.json
     assert_output "$STACKS"
@@ -60,7 +62,7 @@ write_hostile_stacks() {
 @test "hostile names stay text in every format" {
     write_hostile_stacks
     for format in folded text markdown svg speedscope html; do
-        sampler report hostile.folded -f "$format" > "$format"
+        sampler report hostile.folded -f "$format" -o "$format"
         iconv -f UTF-8 -t UTF-8 "$format" > /dev/null
         run -1 grep -c $'\x1b' "$format"
     done

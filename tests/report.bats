@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `sampler report`: what it reads, and how it merges, filters and names.
+# shellcheck disable=SC2154 # bats and helpers.bash set them.
 
 load helpers
 

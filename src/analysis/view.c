@@ -44,7 +44,7 @@ static uint32_t add_frame(struct table *table, char *name, struct view_frame lik
 static uint32_t show_frame(struct builder *builder, char *name, struct view_frame like)
 {
     return add_frame(builder->view->frame_table, name, like,
-                     builder->options->by_kind ? (char)like.kind : '\0');
+                     (char)(builder->options->by_kind ? like.kind : 0));
 }
 
 static const char *base_name(const char *path)

@@ -10,7 +10,7 @@
 /** Defines `name` as the text of the files under page/, one after another. */
 #define EMBED(name, files)                                                                         \
     __asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection");                    \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 #define PAGE_FILE(name) ".incbin \"src/formats/page/" name "\"\n"
 
 EMBED(page_html, PAGE_FILE("page.html"));

@@ -1,3 +1,4 @@
+#include "formats/id_map.h"
 #include "formats/pprof.h"
 #include "formats/read.h"
 
@@ -14,12 +15,6 @@ enum {
     BUDGET_PER_BYTE = 40
 };
 
-/** From the file's ids, which are usually 1 to N, to ours. */
-struct ids {
-    GArray *dense;      // Our id plus one, or 0.
-    GHashTable *sparse; // The same, keyed by an owned uint64_t.
-};
-
 struct reader {
     const char *name;
     struct error *err;
@@ -29,7 +24,7 @@ struct reader {
     Pprof__Profile *file;
     struct profile *profile;
     const char **strings;
-    struct ids mappings, functions, locations;
+    struct id_map mappings, functions, locations;
     double magnitude[PROFILE_MAX_VALUES];
 };
 
@@ -63,33 +58,10 @@ static void release(void *data G_GNUC_UNUSED, void *memory)
     free(memory);
 }
 
-static void ids_init(struct ids *ids, size_t count)
+static void define(struct reader *reader, struct id_map *ids, uint64_t id, uint32_t ours)
 {
-    ids->dense = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), (guint)count + 1);
-    ids->sparse = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-}
-
-static void ids_clear(struct ids *ids)
-{
-    g_clear_pointer(&ids->dense, g_array_unref);
-    g_clear_pointer(&ids->sparse, g_hash_table_unref);
-}
-
-static uint32_t ids_find(const struct ids *ids, uint64_t id)
-{
-    return (id < ids->dense->len ? g_array_index(ids->dense, uint32_t, id)
-                                 : GPOINTER_TO_UINT(g_hash_table_lookup(ids->sparse, &id))) -
-           1;
-}
-
-static void define(struct reader *reader, struct ids *ids, uint64_t id, uint32_t ours)
-{
-    if (id == 0 || ids_find(ids, id) != PROFILE_NONE)
+    if (id == 0 || !id_map_add(ids, id, ours))
         refuse(reader, "an id is zero or used twice");
-    else if (id < ids->dense->len)
-        g_array_index(ids->dense, uint32_t, id) = ours + 1;
-    else
-        g_hash_table_insert(ids->sparse, g_memdup2(&id, sizeof id), GUINT_TO_POINTER(ours + 1));
 }
 
 static const char *string_at(struct reader *reader, int64_t index)
@@ -214,13 +186,13 @@ static void read_location(struct reader *reader, const Pprof__Location *message)
 {
     g_autofree struct profile_line *lines = g_new(struct profile_line, message->n_line);
     for (size_t i = 0; i < message->n_line; i++) {
-        lines[i].function = ids_find(&reader->functions, message->line[i]->function_id);
+        lines[i].function = id_map_find(&reader->functions, message->line[i]->function_id);
         lines[i].line = (uint32_t)CLAMP(message->line[i]->line, 0, UINT32_MAX);
         if (lines[i].function == PROFILE_NONE)
             refuse(reader, "it refers to a function that it lacks");
     }
     struct profile_location location = {
-        .mapping = ids_find(&reader->mappings, message->mapping_id),
+        .mapping = id_map_find(&reader->mappings, message->mapping_id),
         .address = message->address,
         .line_count = (uint32_t)message->n_line,
         .line = lines,
@@ -250,7 +222,7 @@ static uint32_t read_stack(struct reader *reader, const Pprof__Sample *message)
     g_autofree uint32_t *locations = g_new(uint32_t, message->n_location_id);
     size_t frames = 0;
     for (size_t i = 0; i < message->n_location_id; i++) {
-        locations[i] = ids_find(&reader->locations, message->location_id[i]);
+        locations[i] = id_map_find(&reader->locations, message->location_id[i]);
         if (locations[i] == PROFILE_NONE)
             refuse(reader, "it refers to a location that it lacks");
         else
@@ -289,9 +261,9 @@ static void read_sample(struct reader *reader, ProtobufCBinaryData packed)
 static void read_tables(struct reader *reader)
 {
     const Pprof__Profile *file = reader->file;
-    ids_init(&reader->mappings, file->n_mapping);
-    ids_init(&reader->functions, file->n_function);
-    ids_init(&reader->locations, file->n_location);
+    reader->mappings = id_map_make(file->n_mapping);
+    reader->functions = id_map_make(file->n_function);
+    reader->locations = id_map_make(file->n_location);
     for (size_t i = 0; i < file->n_mapping && !reader->failed; i++)
         read_mapping(reader, file->mapping[i]);
     for (size_t i = 0; i < file->n_function && !reader->failed; i++)
@@ -314,9 +286,9 @@ static void infer_period(struct profile *profile)
 
 static void reader_clear(struct reader *reader)
 {
-    ids_clear(&reader->mappings);
-    ids_clear(&reader->functions);
-    ids_clear(&reader->locations);
+    id_map_clear(&reader->mappings);
+    id_map_clear(&reader->functions);
+    id_map_clear(&reader->locations);
     g_free(reader->strings);
     pprof__profile__free_unpacked(reader->file, &reader->allocator);
     profile_destroy(reader->profile);
