@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Inlined frames, lines, and the places where debug files are.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2030,SC2031 # The helpers set these variables, anew in each test.
 
 load helpers
 load names

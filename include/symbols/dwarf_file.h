@@ -24,7 +24,6 @@ struct dwarf_file *dwarf_file_open(const struct elf_view *view, const struct elf
 
 /** Accepts NULL. */
 void dwarf_file_close(struct dwarf_file *file);
-DEFINE_GUARD(dwarf_file, dwarf_file_close)
 
 struct span dwarf_file_aranges(const struct dwarf_file *file);
 

@@ -154,14 +154,16 @@ static bool load_sections(struct dwarf_file *file, const struct elf_view *view, 
 struct dwarf_file *dwarf_file_open(const struct elf_view *view, const struct elf_view *shared,
                                    bool lines)
 {
-    SCOPED(dwarf_file_guard) struct dwarf_file *file = g_new0(struct dwarf_file, 1);
+    struct dwarf_file *file = g_new0(struct dwarf_file, 1);
     file->by_unit = g_hash_table_new_full(NULL, NULL, NULL, handle_close);
     file->shared = shared ? dwarf_file_open(shared, NULL, false) : NULL;
-    if (!load_sections(file, view, lines))
-        return NULL;
-    build_shell(file, view);
-    file->whole = handle_open(file, 0);
-    return file->whole ? g_steal_pointer(&file) : NULL;
+    if (load_sections(file, view, lines)) {
+        build_shell(file, view);
+        file->whole = handle_open(file, 0);
+    }
+    if (!file->whole)
+        g_clear_pointer(&file, dwarf_file_close);
+    return file;
 }
 
 void dwarf_file_close(struct dwarf_file *file)

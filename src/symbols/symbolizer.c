@@ -228,7 +228,7 @@ static bool *find_gaps(const struct profile *profile)
 /** The user who names folders expects them to help, and should hear where they did not. */
 static void warn_of_missing_files(const struct profile *profile)
 {
-    g_autofree bool *has_gaps = find_gaps(profile);
+    bool *has_gaps = find_gaps(profile);
     for (uint32_t id = 0; id < profile->mappings->len; id++) {
         const struct profile_mapping *mapping = profile_mapping_at(profile, id);
         if (!has_gaps[id] || mapping->image || !*mapping->path || *mapping->path == '[')
@@ -239,6 +239,7 @@ static void warn_of_missing_files(const struct profile *profile)
         else
             warning_add("cannot name %s from a file: it has no build id to match", mapping->path);
     }
+    g_free(has_gaps);
 }
 
 static int compare_addresses(const void *left, const void *right, void *profile)
@@ -262,15 +263,23 @@ static uint32_t *in_address_order(struct profile *profile)
 
 void symbolizer_name(struct symbolizer *symbolizer, struct profile *profile)
 {
-    g_autoptr(GHashTable) earlier = symbolizer->modules;
+    struct naming naming = {
+        .symbolizer = symbolizer,
+        .profile = profile,
+        .earlier_modules = symbolizer->modules,
+        .module = g_new0(struct module *, profile->mappings->len),
+        .has_gaps = find_gaps(profile),
+        .jit_lines = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
     symbolizer->modules = modules_create();
-    g_autofree struct module **module = g_new0(struct module *, profile->mappings->len);
-    g_autoptr(GHashTable) jit_lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autofree bool *has_gaps = find_gaps(profile);
-    struct naming naming = {symbolizer, profile, earlier, module, has_gaps, jit_lines};
-    g_autofree uint32_t *ids = in_address_order(profile);
+    uint32_t *ids = in_address_order(profile);
     for (uint32_t index = 0; index < profile->locations->len; index++)
         name_location(&naming, ids[index]);
+    g_free(ids);
+    g_hash_table_unref(naming.earlier_modules);
+    g_free(naming.module);
+    g_free(naming.has_gaps);
+    g_hash_table_unref(naming.jit_lines);
     if (file_search_has_folders(symbolizer->search))
         warn_of_missing_files(profile);
 }

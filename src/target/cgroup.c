@@ -159,8 +159,10 @@ int64_t cgroup_memory_room(const struct cgroup *group)
 
 bool cgroup_can_spare(uint64_t bytes)
 {
-    SCOPED(cgroup_guard) struct cgroup *own = cgroup_open(CGROUP_OWN);
-    return bytes + CGROUP_RESERVE <= (uint64_t)cgroup_memory_room(own);
+    struct cgroup *own = cgroup_open(CGROUP_OWN);
+    int64_t room = cgroup_memory_room(own);
+    cgroup_close(own);
+    return bytes + CGROUP_RESERVE <= (uint64_t)room;
 }
 
 static double quota_in(const char *folder)

@@ -43,8 +43,7 @@ static bool step_into(struct walk *walk, const char *name, int *links)
         target[length] = '\0';
         return walk_along(walk, target, links);
     }
-    walk->fd[++walk->depth] = next;
-    next = -1;
+    walk->fd[++walk->depth] = g_steal_fd(&next);
     return true;
 }
 

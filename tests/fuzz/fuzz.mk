@@ -10,7 +10,7 @@ FUZZ_SEEDS_function_name = $(BUILD)/seeds/name
 FUZZ_SEEDS_jit_file = $(BUILD)/seeds/perf-map $(BUILD)/seeds/jitdump
 
 .PHONY: fuzz
-.PRECIOUS: $(BUILD)/fuzzers/% $(BUILD)/tests/fuzz/%.o $(BUILD)/seeds/dwarf-%
+.SECONDARY: $(FUZZERS:%=$(BUILD)/fuzzers/%) $(FUZZERS:%=$(BUILD)/tests/fuzz/%.o) $(FUZZ_SEEDS_elf_names)
 
 fuzz: ## Fuzz the parsers, each for FUZZ_SECONDS; ONLY=NAME runs tests/fuzz/NAME.c alone
 	@.ci/install-packages build fuzz
