@@ -36,7 +36,8 @@ DEFINE_GUARD(tracer, tracer_destroy)
 
 /**
  * Asks thread `tid` to stop, and does not wait. `process` must outlive the hold. Fails with errno:
- * ESRCH if the thread is gone, EPERM if it is exiting, has another tracer or may not be traced.
+ * ESRCH if the thread is gone, EPERM if it is exiting, has another tracer or may not be traced,
+ * EBUSY if another tracer in this process has it for a moment.
  */
 MUST_CHECK bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid,
                                  void *owner);

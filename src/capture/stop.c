@@ -188,7 +188,8 @@ void stop_request(struct watch *watch, struct watched_thread *thread, int64_t ti
     if (!tracer_interrupt(watch->tracer, thread->process->process, thread->probe.tid, thread)) {
         int errnum = errno;
         struct task_stat stat;
-        if (errnum != ESRCH && thread_read_stat(&thread->probe, &stat) && !stat.is_exiting)
+        if (errnum != ESRCH && errnum != EBUSY && thread_read_stat(&thread->probe, &stat) &&
+            !stat.is_exiting)
             stop_note_denial(watch, thread, errnum);
         return;
     }

@@ -1,6 +1,7 @@
 #include "target/children.h"
 
 #include "base/clock.h"
+#include "target/peers.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -58,5 +59,8 @@ void children_await_change(int64_t longest)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     struct timespec timeout = clock_timespec(MIN(longest, LONGEST_SLEEP));
-    sigtimedwait(&child, NULL, &timeout);
+    siginfo_t info;
+    // The kernel's own codes are positive. What a peer passed on is not passed on again.
+    if (sigtimedwait(&child, &info, &timeout) > 0 && info.si_code > 0)
+        peers_wake();
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "target/children.h"
 #include "target/disturbance.h"
+#include "target/peers.h"
 #include "target/seized.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ struct tracer *tracer_create(void)
 {
     struct tracer *tracer = g_new(struct tracer, 1);
     tracer->seized = seized_set_create();
+    peers_join();
     return tracer;
 }
 
@@ -33,13 +35,14 @@ void tracer_destroy(struct tracer *tracer)
     for (struct hold hold; tracer_next(tracer, 0, deadline, &hold);)
         hold_release(&hold);
     seized_set_destroy(tracer->seized);
+    peers_leave();
     g_free(tracer);
 }
 
 bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid, void *owner)
 {
     seized_reap_meanwhile(tracer->seized);
-    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+    if (!peers_seize(tid))
         return false;
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0)
         ptrace(PTRACE_INTERRUPT, process_pid(process), NULL, NULL); // It has just called `exec`.
