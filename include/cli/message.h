@@ -7,6 +7,9 @@
 /** Prints `sampler: ` and one line. */
 PRINTF_LIKE(1, 2) void message_note(const char *format, ...);
 
+/** Prints one warning. Lines after the first are hints. */
+void message_warning(const char *warning);
+
 /** Prints the warnings that have been queued. `main` does so last of all. */
 void message_warnings(void);
 

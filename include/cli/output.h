@@ -18,6 +18,9 @@ DEFINE_GUARD(output, output_destroy)
 /** An argp child whose input is a `struct output *`. */
 extern const struct argp output_argp;
 
+/** The part of it that selects and names stacks, with the same input. */
+extern const struct argp selection_argp;
+
 /** Adds a pattern from the command line. A bad one ends the program with STATUS_USAGE. */
 void output_parse_pattern(const struct argp_state *state, struct patterns **patterns,
                           const char *text);
@@ -49,6 +52,8 @@ const char *output_extension(const struct output *output);
 bool output_replaces(const char *path);
 
 const struct format *output_format(const struct output *output);
+
+const struct filter *output_filter(const struct output *output);
 
 /** Which frames the options ask for. */
 struct view_options output_shown(const struct output *output);

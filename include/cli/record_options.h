@@ -7,6 +7,11 @@
  * *`. */
 extern const struct argp sampling_argp;
 
+/** Once both are parsed, checks that they go together, and has `recording` name as `output` asks.
+ */
+void record_options_join(const struct argp_state *state, struct recording_options *recording,
+                         const struct output *output);
+
 /** All that `attach` and `run` are told. */
 struct record_options {
     struct recording_options recording;

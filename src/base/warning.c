@@ -11,6 +11,12 @@ enum {
 static GMutex lock;
 static GHashTable *seen;
 static GQueue queued = G_QUEUE_INIT;
+static _Thread_local GPtrArray *diverted;
+
+void warning_divert(GPtrArray *list)
+{
+    diverted = list;
+}
 
 void warning_add(const char *format, ...)
 {
@@ -18,6 +24,10 @@ void warning_add(const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    if (diverted) {
+        g_ptr_array_add(diverted, g_steal_pointer(&text));
+        return;
+    }
 
     g_mutex_lock(&lock);
     if (!seen)

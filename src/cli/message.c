@@ -41,14 +41,18 @@ void message_note(const char *format, ...)
     print_line("sampler: ", text);
 }
 
+void message_warning(const char *warning)
+{
+    g_auto(GStrv) parts = g_strsplit(warning, "\n", 2);
+    print_line("sampler: warning: ", parts[0]);
+    if (parts[1])
+        print_hints(parts[1]);
+}
+
 void message_warnings(void)
 {
-    for (char *warning; (warning = warning_take()); g_free(warning)) {
-        char *hints = warning;
-        print_line("sampler: warning: ", strsep(&hints, "\n"));
-        if (hints)
-            print_hints(hints);
-    }
+    for (char *warning; (warning = warning_take()); g_free(warning))
+        message_warning(warning);
 }
 
 int message_error(const struct error *err)

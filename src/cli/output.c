@@ -143,9 +143,9 @@ static error_t parse_destination(int key, char *argument, struct argp_state *sta
     return 0;
 }
 
-static const struct argp SELECTION_ARGP = {SELECTION_OPTIONS, parse_selection};
+const struct argp selection_argp = {SELECTION_OPTIONS, parse_selection};
 const struct argp output_argp = {DESTINATION_OPTIONS, parse_destination,
-                                 .children = (const struct argp_child[]){{&SELECTION_ARGP}, {0}}};
+                                 .children = (const struct argp_child[]){{&selection_argp}, {0}}};
 
 void output_parse_pattern(const struct argp_state *state, struct patterns **patterns,
                           const char *text)
@@ -189,6 +189,11 @@ const struct format *output_format(const struct output *output)
 const char *output_extension(const struct output *output)
 {
     return output_format(output)->extensions[0];
+}
+
+const struct filter *output_filter(const struct output *output)
+{
+    return &output->filter;
 }
 
 struct view_options output_shown(const struct output *output)

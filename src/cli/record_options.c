@@ -122,6 +122,14 @@ static void add_label(const struct argp_state *state, char ***labels, const char
     argument_append(labels, pair);
 }
 
+void record_options_join(const struct argp_state *state, struct recording_options *recording,
+                         const struct output *output)
+{
+    if (output_shown(output).states && recording->mode != PROFILE_WALL)
+        argp_error(state, "--states tells what threads were doing over wall time: add --mode wall");
+    recording->naming = output_naming(output);
+}
+
 static void check_together(const struct argp_state *state, struct record_options *options)
 {
     const char *path = output_path(options->output);
@@ -130,9 +138,7 @@ static void check_together(const struct argp_state *state, struct record_options
                           "in -o cpu-%%n.pb.gz");
     if (options->every && options->every < SHORTEST_WINDOW)
         argp_error(state, "--every needs a time of at least 100ms");
-    if (output_shown(options->output).states && options->recording.mode != PROFILE_WALL)
-        argp_error(state, "--states tells what threads were doing over wall time: add --mode wall");
-    options->recording.naming = output_naming(options->output);
+    record_options_join(state, &options->recording, options->output);
 }
 
 static error_t parse_record(int key, char *argument, struct argp_state *state)
