@@ -1,0 +1,9 @@
+# A terminfo entry is built in, for images that have none. ncurses takes it in this form in $TERMINFO.
+
+GENERATED += $(BUILD)/generated/terminfo.h
+
+$(BUILD)/generated/terminfo.h: src/cli/terminal.terminfo
+	@mkdir -p $(@D)
+	@entry=$$(tic -0 -q -Q2 $<) && echo "#define BUILT_IN_TERMINFO \"$$entry\"" > $@
+
+$(BUILD)/src/cli/terminal.o: $(BUILD)/generated/terminfo.h
