@@ -156,6 +156,20 @@ nothing_is_traced() {
     assert_line --regexp '^[0-9]{3,} 0$'
 }
 
+@test "io_uring's workers are counted, and never stopped" {
+    start_target side_effects io_uring-worker
+    sampler attach "$target_pid" -d 0.6 -t "${HARD[@]}"
+    finish_target
+    assert_line --regexp '^[0-9]{2,} 0$'
+    assert_share out.folded '^iou-wrk-\d+;\[truncated\]$' 70 100
+}
+
+@test "two samplers that follow a common ancestor leave each other alone" {
+    # shellcheck disable=SC2016
+    run -0 timeout -s KILL 30 bash -c 'for out in a b; do sampler attach $$ -s -d 1 -q -r 20000 -o $out.folded & done; wait'
+    assert_share a.folded '^sampler;\[unsampled\]$' 1 100
+}
+
 @test "a thread in vfork delays neither the others nor the deadline, and is left free" {
     start_target lifecycle stuck
     sampler attach "$target_pid" -q -d 1.5 -r 999 --mode wall --states -o out.folded --stats stats.json

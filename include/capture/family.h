@@ -20,4 +20,4 @@ void family_review(struct watch *watch);
 void family_tidy(struct watch *watch, bool all);
 
 /** Whether a thread of the process may be traced now without harm. */
-bool family_may_seize(struct watched_process *process);
+bool family_may_seize(const struct watch *watch, struct watched_process *process);

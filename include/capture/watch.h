@@ -20,6 +20,7 @@ struct account {
 /** A stop that we asked for. */
 struct stop_request {
     struct tick tick;
+    struct thread_times times; // As they will be at the stop, if it has a CPU now.
     int64_t asked_at;
     int64_t time; // What its sample will stand for.
     bool first_of_tick, is_retake;
@@ -52,6 +53,7 @@ struct watched_thread {
     unsigned stops_since_read; // Each adds a run to its `times`.
     int64_t located_at;        // When we last read its position.
     int64_t named_at;
+    bool is_vetted, is_kernel_worker;
     bool awaited; // Interrupted, and not yet stopped.
     struct stop_request request;
     struct budget pauses;

@@ -24,6 +24,7 @@ struct task_stat {
     char state; // R, S, D, T, t, Z, X or I.
     pid_t parent;
     bool is_kernel_thread;
+    bool is_kernel_worker; // A thread that the kernel added to the process, as io_uring does.
     bool forked_without_exec;
     bool is_exiting; // Or has exited.
     int64_t cpu_time;

@@ -178,8 +178,12 @@ void family_tidy(struct watch *watch, bool all)
     }
 }
 
-bool family_may_seize(struct watched_process *process)
+bool family_may_seize(const struct watch *watch, struct watched_process *process)
 {
     // A setuid program that is started while we trace the process would lose its privilege.
-    return !process->before_exec || (read_stat(process) && !process->before_exec);
+    if (process->before_exec && (!read_stat(process) || process->before_exec))
+        return false;
+    // Two samplers that follow a common ancestor could each hold the other, for good.
+    return watch->options.launched || process->process == watch->root ||
+           !g_str_has_prefix(process->name.text, "sampler");
 }

@@ -73,18 +73,44 @@ static bool sample_blocked(struct watch *watch, struct watched_thread *thread,
     return !has_just_blocked(thread) || sleeper_sample(watch, thread, block, time, false);
 }
 
+/** Such a thread has no stack of ours to see, and a stop would fail the request that it serves. */
+static bool is_kernel_worker(struct watched_thread *thread)
+{
+    struct task_stat stat;
+    if (!thread->is_vetted && thread_read_stat(&thread->probe, &stat)) {
+        thread->is_vetted = true;
+        thread->is_kernel_worker = stat.is_kernel_worker;
+    }
+    return thread->is_kernel_worker;
+}
+
+static void sample_kernel_worker(struct watch *watch, struct watched_thread *thread, int64_t time)
+{
+    thread->activity = (struct activity){ACTIVITY_RUNNING, {.number = -1}};
+    struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
+    sample.time = time;
+    ledger_add_sample(watch, thread, &watch->tick, &sample);
+}
+
 static void sample(struct watch *watch, struct watched_thread *thread, enum retake retake)
 {
     bool is_retake = retake && has_not_run(thread);
     int64_t time = ledger_open_look(watch, thread);
     thread->asleep = thread->exited = false;
-    bool may_seize = !thread->awaited && family_may_seize(thread->process);
+    bool may_seize = !thread->awaited && family_may_seize(watch, thread->process);
     for (int try = 0; try < TRIES && !thread->gone; try++) {
         struct thread_block block;
         thread->located_at = clock_now();
         enum thread_position position = thread_read_position(&thread->probe, &block);
         if (position == THREAD_DENIED) {
             stop_note_denial(watch, thread, errno);
+            return;
+        }
+        // Vetting takes a moment, after which the position must be read again.
+        if (position == THREAD_RUNNING && !thread->is_vetted && !is_kernel_worker(thread))
+            continue;
+        if (position == THREAD_RUNNING && thread->is_kernel_worker) {
+            sample_kernel_worker(watch, thread, time);
             return;
         }
         if (position == THREAD_RUNNING) {

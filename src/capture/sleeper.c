@@ -60,7 +60,9 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
     if (thread->probe.tid == process_pid(thread->process->process))
         thread->process->name = stat.name;
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
-    sample.copy.regs = block->regs;
+    thread->is_vetted = true;
+    thread->is_kernel_worker = stat.is_kernel_worker;
+    sample.copy.regs = stat.is_kernel_worker ? (struct regs){0} : block->regs;
     transfer_see_through_stub(sample.process, thread->probe.tid, &sample.copy.regs);
     stack_window_copy(&thread->process->stacks, &watch->buffer, &sample);
     if (!has_stayed(thread, block))
@@ -75,7 +77,8 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
     thread->activity = sample.activity;
     sample.time = time;
     sample.is_retake = is_retake;
-    sample.may_stop = activity_survives_stop(&sample.activity) && !thread->awaited &&
+    sample.may_stop = !stat.is_kernel_worker && activity_survives_stop(&sample.activity) &&
+                      !thread->awaited &&
                       sample.copy.time - thread->remembered.stopped_at > BETWEEN_STOPS &&
                       !thread->process->before_exec;
     ledger_add_sample(watch, thread, &watch->tick, &sample);

@@ -67,10 +67,9 @@ static enum place find_place(struct watched_thread *thread, const struct hold *h
     struct thread_times times;
     if (!thread_read_times(&thread->probe, &times))
         return PLACE_GONE;
-    if (thread->probe.features.schedstat &&
-        times.runs == thread->times.runs + thread->stops_since_read)
+    if (thread->probe.features.schedstat && times.runs == thread->request.times.runs)
         return PLACE_OWN_CPU;
-    *waited = times.delay - thread->times.delay;
+    *waited = times.delay - thread->request.times.delay;
     if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
         syscall_is_wait(&hold->syscall.call))
         return PLACE_QUEUE;
@@ -193,8 +192,9 @@ void stop_request(struct watch *watch, struct watched_thread *thread, int64_t ti
             stop_note_denial(watch, thread, errnum);
         return;
     }
-    thread->request = (struct stop_request){watch->tick, clock_now(), time,
-                                            !watch->stopped_one_this_tick, is_retake};
+    thread->request = (struct stop_request){
+        watch->tick, thread->times, clock_now(), time, !watch->stopped_one_this_tick, is_retake};
+    thread->request.times.runs += thread->stops_since_read;
     thread->awaited = watch->stopped_one_this_tick = true;
     thread->denial_backoff = thread->denied_until = 0;
     spin_for(watch, thread);

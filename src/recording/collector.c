@@ -108,6 +108,8 @@ struct address_space *collector_space(struct collector *collector, struct proces
 struct unwound collector_unwind(struct collector *collector, struct process *process,
                                 const struct stack_copy *copy)
 {
+    if (!regs_has(&copy->regs, ARCH_REG_PC))
+        return (struct unwound){.end = UNWIND_LOST};
     return unwinder_unwind(collector->unwinder, collector_space(collector, process), copy);
 }
 

@@ -12,7 +12,9 @@
 // From the kernel's include/linux/sched.h.
 enum {
     PF_EXITING = 0x4,
+    PF_IO_WORKER = 0x10,
     PF_FORKNOEXEC = 0x40,
+    PF_USER_WORKER = 0x4000,
     PF_KTHREAD = 0x200000
 };
 
@@ -73,6 +75,7 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
         .state = close[2],
         .parent = (pid_t)field[STAT_PPID],
         .is_kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .is_kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER),
         .forked_without_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .is_exiting = field[STAT_FLAGS] & PF_EXITING,
         .cpu_time = (field[STAT_UTIME] + field[STAT_STIME]) * tick,

@@ -5,6 +5,7 @@
 #include "target.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -103,7 +104,10 @@ static void peek(void)
         count(recv(ends[0], bytes, 2, MSG_PEEK | MSG_WAITALL) != 2);
 }
 
-static void submit_and_wait_with(unsigned flags, const void *extra, size_t extra_size)
+/** Makes `wanted` again and again. It is disturbed if it is not complete, with `result`, on return.
+ */
+static void use_ring(struct io_uring_sqe wanted, int result, unsigned flags, const void *extra,
+                     size_t extra_size)
 {
     struct io_uring_params ring = {0};
     int fd = (int)syscall(SYS_io_uring_setup, 1, &ring);
@@ -114,15 +118,34 @@ static void submit_and_wait_with(unsigned flags, const void *extra, size_t extra
     atomic_uint *submitted = (void *)(shared + ring.sq_off.tail);
     atomic_uint *consumed = (void *)(shared + ring.cq_off.head),
                 *completed = (void *)(shared + ring.cq_off.tail);
-    for (struct timespec timeout = {.tv_nsec = 400000};; ++*consumed) {
-        *request = (struct io_uring_sqe){
-            .opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&timeout, .len = 1};
+    const struct io_uring_cqe *completions = (void *)(shared + ring.cq_off.cqes);
+    for (;; ++*consumed) {
+        *request = wanted;
         ++*submitted;
         syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS | flags, extra, extra_size);
-        count(*completed == *consumed);
+        count(*completed == *consumed || completions[*consumed % ring.cq_entries].res != result);
         while (*completed == *consumed)
             syscall(SYS_io_uring_enter, fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0);
     }
+}
+
+static void submit_and_wait_with(unsigned flags, const void *extra, size_t extra_size)
+{
+    struct timespec delay = {.tv_nsec = 400000};
+    use_ring(
+        (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&delay, .len = 1},
+        -ETIME, flags, extra, extra_size);
+}
+
+static void read_in_worker(void)
+{
+    static char bytes[1 << 20];
+    use_ring((struct io_uring_sqe){.opcode = IORING_OP_READ,
+                                   .flags = IOSQE_ASYNC,
+                                   .fd = open("/dev/urandom", O_RDONLY),
+                                   .addr = (uintptr_t)bytes,
+                                   .len = sizeof bytes},
+             sizeof bytes, 0, NULL, 0);
 }
 
 static void submit_and_wait(void)
@@ -208,6 +231,7 @@ int main(int argc, char **argv)
                 {"peek", peek},
                 {"io_uring", submit_and_wait},
                 {"io_uring-timed", submit_and_wait_timed},
+                {"io_uring-worker", read_in_worker},
                 {"connect", timed_connect},
                 {"linger", lingering_close},
                 {"epoll", short_waits}};
