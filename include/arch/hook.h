@@ -29,7 +29,7 @@ enum hook_path {
     // argument. Subtracts that argument if the countdown is above it; else takes the slow path.
     HOOK_PATH_COUNTDOWN,
     // The table has 2^table_bits bytes. Takes the slow path unless the one at
-    // (first argument >> 4) is zero.
+    // (first argument >> filter_shift) is zero.
     HOOK_PATH_FILTER,
 };
 
@@ -45,7 +45,7 @@ struct hook_request {
     uint64_t slot, agent_entry;
     enum hook_path path;
     uint64_t table;
-    unsigned table_bits;
+    unsigned table_bits, filter_shift;
 };
 
 /** A thread whose pc is `from`, inside the jump, must go on at `to` instead. */

@@ -20,6 +20,8 @@ enum {
     AGENT_HOOKS = 512,
     AGENT_SITE_BITS = 13,
     AGENT_FILTER_BITS = 21,
+    AGENT_FILTER_SHIFT =
+        5, // No hash, so that neighbouring blocks share a cache line of the filter.
     AGENT_BUCKET_SLOTS = 8,
     AGENT_MAX_BUCKETS = 1 << 19,
     AGENT_MAX_SLOTS = AGENT_MAX_BUCKETS * AGENT_BUCKET_SLOTS,
@@ -120,6 +122,22 @@ struct agent_data {
     uint32_t committed[AGENT_MAX_RING / AGENT_RECORD_ALIGNMENT]; // See `agent_commit_mark`.
     uint8_t ring[AGENT_MAX_RING + AGENT_MAX_RECORD]; // A record runs on past the ring's end.
 };
+
+/**
+ * A writer that finds the ring empty starts over at its beginning, so that the same few pages stay
+ * in use and in the cache. It moves the head on by more than a lap, which no records could.
+ */
+static inline uint64_t agent_restart_position(uint64_t tail, uint64_t ring_size)
+{
+    return (tail | (ring_size - 1)) + 1 + ring_size;
+}
+
+/** Where the unread records begin. */
+static inline uint64_t agent_oldest(uint64_t head, uint64_t tail, uint64_t ring_size)
+{
+    return (int64_t)(head - tail) > (int64_t)ring_size ? agent_restart_position(tail, ring_size)
+                                                       : tail;
+}
 
 /** What `committed` holds for a record at `position` once the record is whole. */
 static inline uint32_t agent_commit_mark(uint64_t session, uint64_t position)

@@ -154,8 +154,12 @@ static bool read_control(struct ring *ring)
 bool ring_fetch(struct ring *ring)
 {
     uint64_t *tail = &ring->pace.shared.tail;
+    ring->cursor = ring->end;
+    if (!read_control(ring))
+        return false;
+    *tail = agent_oldest(ring->counters.head, *tail, ring->settings.ring_size);
     ring->begin = ring->end = ring->cursor = *tail;
-    uint64_t waiting = read_control(ring) ? ring->counters.head - *tail : UINT64_MAX;
+    uint64_t waiting = ring->counters.head - *tail;
     if (waiting > ring->settings.ring_size || waiting % AGENT_RECORD_ALIGNMENT)
         return false;
     ring->end += waiting;

@@ -43,7 +43,8 @@ static struct hook_request request_for(const struct residence *residence, enum a
     case AGENT_FREE:
         return (struct hook_request){.path = HOOK_PATH_FILTER,
                                      .table = RESIDENCE_DATA(residence, filter),
-                                     .table_bits = AGENT_FILTER_BITS};
+                                     .table_bits = AGENT_FILTER_BITS,
+                                     .filter_shift = AGENT_FILTER_SHIFT};
     case AGENT_ALLOCATE:
     case AGENT_NEW:
         return (struct hook_request){.path = HOOK_PATH_COUNTDOWN,

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define STOP_WAIT (500 * MILLISECOND)
+#define DENIAL_PATIENCE (500 * MILLISECOND)
 #define FIRST_REST (200 * MICROSECOND)
 #define LONGEST_REST (20 * MILLISECOND)
 
@@ -19,6 +20,7 @@ enum outcome {
     DONE,
     FAILED,
     UNSUITED,
+    DENIED,
 };
 
 static enum outcome try_held(const struct injector *injector, struct hold *hold,
@@ -40,10 +42,8 @@ static enum outcome try_held(const struct injector *injector, struct hold *hold,
 static enum outcome try_thread(const struct injector *injector, pid_t tid,
                                struct injection *injection, struct error *err)
 {
-    if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL)) {
-        (void)!freeze_is_denied(injector->process, tid, errno, err); // Another tracer may be brief.
-        return UNSUITED;
-    }
+    if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL))
+        return freeze_is_denied(injector->process, tid, errno, err) ? DENIED : UNSUITED;
     // Any slow thread of an earlier try will serve as well.
     SCOPED(hold_release) struct hold hold = {0};
     return tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold)
@@ -79,8 +79,10 @@ bool inject(const struct injector *injector, struct injection *injection, struct
     int64_t deadline = clock_now() + injector->patience, rest = FIRST_REST;
     for (int round = 0; clock_now() < deadline; round++) {
         enum outcome outcome = try_round(injector, round, deadline, injection, err);
-        if (outcome != UNSUITED)
+        if (outcome == DONE || outcome == FAILED)
             return outcome == DONE;
+        if (outcome == DENIED) // Another tracer may be brief.
+            deadline = MIN(deadline, clock_now() + DENIAL_PATIENCE);
         if (!process_is_alive(injector->process))
             return fail(err, ESRCH, NULL, "cannot make a call in process %d", pid);
         g_usleep((gulong)(rest / MICROSECOND));

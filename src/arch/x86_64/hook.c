@@ -14,7 +14,8 @@ uint64_t arch_hook_reach(void)
     return UINT64_C(1) << 30; // Half of what rel32 spans, which leaves the rest for the module.
 }
 
-/* Both fast paths use only rax, r11 and the flags, which hold nothing at a function's entry. */
+/* Both fast paths use only rax, r10, r11 and the flags, which hold nothing at a function's entry.
+ */
 
 /** Returns the place of the branch's displacement, which is filled in later. */
 static size_t emit_short_branch(struct emitter *out, uint8_t opcode)
@@ -25,29 +26,27 @@ static size_t emit_short_branch(struct emitter *out, uint8_t opcode)
 
 static size_t emit_countdown(struct emitter *out, const struct hook_request *request)
 {
-    EMIT(out, 0x69, 0x04, 0x24, 0xb1, 0x79, 0x37, 0x9e); // imul $0x9e3779b1, (%rsp), %eax
-    EMIT(out, 0xf3, 0x44, 0x0f, 0xbd, 0xdf);             // lzcnt %edi, %r11d; bsr on old CPUs
-    EMIT(out, 0x01, 0xe0);                               // add %esp, %eax
-    EMIT(out, 0x44, 0x01, 0xd8);                         // add %r11d, %eax
-    EMIT(out, 0x69, 0xc0, 0x6b, 0xca, 0xeb, 0x85);       // imul $0x85ebca6b, %eax, %eax
-    EMIT(out, 0xc1, 0xe8, (uint8_t)(32 - request->table_bits)); // shr $N, %eax
-    EMIT(out, 0xc1, 0xe0, SITE_SHIFT);                          // shl $6, %eax
-    EMIT(out, 0x49, 0xbb);                                      // movabs $table, %r11
+    // The top bits of (sp + size class) * return address pick the site.
+    EMIT(out, 0xf3, 0x0f, 0xbd, 0xc7); // lzcnt %edi, %eax; on old CPUs, bsr serves as well
+    EMIT(out, 0x01, 0xe0);             // add %esp, %eax
+    EMIT(out, 0x0f, 0xaf, 0x04, 0x24); // imul (%rsp), %eax
+    EMIT(out, 0xc1, 0xe8, (uint8_t)(32 - request->table_bits - SITE_SHIFT)); // shr $N, %eax
+    EMIT(out, 0x83, 0xe0, 0xc0);                                             // and $-64, %eax
+    EMIT(out, 0x49, 0xbb);                                                   // movabs $table, %r11
     emit_number(out, request->table, 8);
-    EMIT(out, 0x49, 0x01, 0xc3); // add %rax, %r11
     // Storing only what stays positive, a race between threads cannot wrap the countdown around.
-    EMIT(out, 0x49, 0x8b, 0x03); // mov (%r11), %rax
-    EMIT(out, 0x48, 0x29, 0xf8); // sub %rdi, %rax
+    EMIT(out, 0x4d, 0x8b, 0x14, 0x03); // mov (%r11, %rax), %r10
+    EMIT(out, 0x49, 0x29, 0xfa);       // sub %rdi, %r10
     size_t branch = emit_short_branch(out, BELOW_OR_EQUAL);
-    EMIT(out, 0x49, 0x89, 0x03); // mov %rax, (%r11)
+    EMIT(out, 0x4d, 0x89, 0x14, 0x03); // mov %r10, (%r11, %rax)
     return branch;
 }
 
 static size_t emit_filter(struct emitter *out, const struct hook_request *request)
 {
-    EMIT(out, 0x89, 0xf8);       // mov %edi, %eax
-    EMIT(out, 0xc1, 0xe8, 0x04); // shr $4, %eax
-    EMIT(out, 0x25);             // and $mask, %eax
+    EMIT(out, 0x89, 0xf8);                                 // mov %edi, %eax
+    EMIT(out, 0xc1, 0xe8, (uint8_t)request->filter_shift); // shr $N, %eax
+    EMIT(out, 0x25);                                       // and $mask, %eax
     emit_number(out, (UINT64_C(1) << request->table_bits) - 1, 4);
     EMIT(out, 0x49, 0xbb); // movabs $table, %r11
     emit_number(out, request->table, 8);
@@ -58,7 +57,9 @@ static size_t emit_filter(struct emitter *out, const struct hook_request *reques
 /** The agent takes the descriptor in rax. After a countdown, r11 is the site. */
 static void emit_slow_path(struct emitter *out, const struct hook_request *request)
 {
-    EMIT(out, 0x48, 0x8d, 0x05); // lea descriptor(%rip), %rax
+    if (request->path == HOOK_PATH_COUNTDOWN)
+        EMIT(out, 0x49, 0x01, 0xc3); // add %rax, %r11
+    EMIT(out, 0x48, 0x8d, 0x05);     // lea descriptor(%rip), %rax
     emit_relative(out, request->slot + HOOK_SLOT_SIZE - HOOK_DESCRIPTOR_SIZE);
     EMIT(out, 0xff, 0x25, 0, 0, 0, 0); // jmp *0(%rip)
     emit_number(out, request->agent_entry, 8);

@@ -75,6 +75,19 @@ static uint64_t branch_target(const struct decoder *decoder, const cs_insn *inst
                : 0;
 }
 
+/** Whether any bytes, read as a displacement, lead inside the jump. It spares most decoding. */
+static bool might_branch_into(const struct hook_function *function)
+{
+    for (int64_t offset = 1; offset < (int64_t)function->size; offset++) {
+        int32_t wide;
+        memcpy(&wide, function->code + offset, sizeof wide);
+        if ((uint64_t)(offset + (int8_t)function->code[offset]) < JUMP_SIZE - 1 ||
+            (uint64_t)(offset + 3 + wide) < JUMP_SIZE - 1)
+            return true;
+    }
+    return false;
+}
+
 static bool is_branched_into(struct decoder *decoder)
 {
     // After an instruction that the decoder does not know, the next may begin at any byte.
@@ -151,7 +164,7 @@ bool relocate_prologue(const struct hook_function *function, struct emitter *out
     SCOPED(decoder_close) struct decoder decoder = decoder_open(function);
     if (function->size == 0)
         return fail(err, 0, NULL, "its symbol has no size");
-    if (is_branched_into(&decoder))
+    if (might_branch_into(function) && is_branched_into(&decoder))
         return fail(err, 0, NULL, "it branches into its own first bytes");
 
     size_t offset = 0;

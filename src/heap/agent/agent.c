@@ -45,7 +45,6 @@ static void sample(const struct agent_call *call, uint64_t block, uint64_t size,
     // A function that this one called may have sampled the block too. The sampler discards that.
     live_release(live_claim(block));
     uint64_t weight = LARGER(size, interval);
-    call->site->allocated += weight;
     uint32_t slot = live_insert(block, call->site, weight);
     if (record_write(call, size, interval, slot)) {
         live_publish(slot);

@@ -58,7 +58,7 @@ struct live_claim {
     uint64_t entry;
 };
 
-uint32_t live_insert(uint64_t block, const struct agent_site *site, uint64_t weight);
+uint32_t live_insert(uint64_t block, struct agent_site *site, uint64_t weight);
 void live_publish(uint32_t slot);
 struct live_claim live_claim(uint64_t block);
 void live_restore(struct live_claim claim);

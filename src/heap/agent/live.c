@@ -18,9 +18,15 @@ static uint64_t key_of(uint64_t block)
     return block >> ALIGNMENT_BITS << ORIGIN_BITS;
 }
 
+/** Roughly, which is enough to choose an interval. */
+static uint64_t weight_of(uint64_t entry)
+{
+    return UINT64_C(3) << entry % (1 << WEIGHT_BITS) >> 1;
+}
+
 static uint8_t *filter_of(uint64_t block)
 {
-    return &agent_data.filter[block >> 4 & ((1 << AGENT_FILTER_BITS) - 1)];
+    return &agent_data.filter[block >> AGENT_FILTER_SHIFT & ((1 << AGENT_FILTER_BITS) - 1)];
 }
 
 /** A count that has reached its limit stays there. */
@@ -47,11 +53,12 @@ static unsigned occupancy(uint32_t first)
     return count;
 }
 
-uint32_t live_insert(uint64_t block, const struct agent_site *site, uint64_t weight)
+uint32_t live_insert(uint64_t block, struct agent_site *site, uint64_t weight)
 {
     uint64_t key = key_of(block);
     uint64_t entry = key | (uint64_t)(site - agent_data.site) << WEIGHT_BITS |
                      (uint64_t)(63 - __builtin_clzll(weight | 1));
+    site->allocated += weight_of(entry);
     // Taking the emptier of two buckets keeps both from filling up until the whole table does.
     uint32_t first[CHOICES] = {first_slot(key, 0), first_slot(key, 1)};
     unsigned emptier = occupancy(first[0]) > 2 && occupancy(first[1]) < occupancy(first[0]);
@@ -107,5 +114,5 @@ void live_release(struct live_claim claim)
     adjust_filter(claim.entry >> ORIGIN_BITS << ALIGNMENT_BITS, -1);
     ADD(agent_data.counters.live, -1);
     agent_data.site[claim.entry >> WEIGHT_BITS & ((1 << AGENT_SITE_BITS) - 1)].freed +=
-        UINT64_C(3) << claim.entry % (1 << WEIGHT_BITS) >> 1;
+        weight_of(claim.entry);
 }

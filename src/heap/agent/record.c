@@ -5,6 +5,7 @@
 
 enum {
     MAX_STACK = AGENT_MAX_RECORD - sizeof(struct agent_record),
+    WARM_PART = 32 << 10,
     UNKNOWN_STACK = 16 << 10,
 };
 
@@ -40,14 +41,15 @@ static uint64_t copy_through_kernel(void *to, uint64_t from, uint64_t size)
 
 static bool reserve(uint64_t ring_size, uint32_t length, uint64_t *position)
 {
-    *position = LOAD(agent_data.counters.head);
+    uint64_t head = LOAD(agent_data.counters.head);
     do {
-        // A stale position may be behind the tail; the swap then fails and renews it.
-        int64_t used =
-            (int64_t)(*position - __atomic_load_n(&agent_data.pace.tail, __ATOMIC_ACQUIRE));
-        if (used + length > (int64_t)ring_size)
+        // A stale head may be behind the tail; the swap then fails and renews it.
+        uint64_t tail = __atomic_load_n(&agent_data.pace.tail, __ATOMIC_ACQUIRE);
+        if ((int64_t)(head - agent_oldest(head, tail, ring_size)) + length > (int64_t)ring_size)
             return false;
-    } while (!SWAP_IF(agent_data.counters.head, position, *position + length));
+        bool restarts = head == tail && (head & (ring_size - 1)) >= WARM_PART;
+        *position = restarts ? agent_restart_position(tail, ring_size) : head;
+    } while (!SWAP_IF(agent_data.counters.head, &head, *position + length));
     return true;
 }
 

@@ -12,7 +12,8 @@ enum {
     PLATEAU_STEPS = 8,
     LIVE_PER_STEP = 8192,
     SAMPLES_PER_DOUBLING = 1024,
-    CALLS_PER_LEG = 256,
+    CHURN_SAMPLES_PER_DOUBLING = 512,
+    CALLS_PER_LEG = 1024,
     SHORTEST_LEG = 16 << 10,
     LONGEST_LEG = 1 << 20,
     PRESSURE_STEPS = 64,
@@ -56,7 +57,7 @@ static uint64_t finest_interval(void)
     return (uint64_t)FINEST_INTERVAL << SMALLER(steps, 32);
 }
 
-/** A site that keeps its blocks stays finely sampled. One that frees them gets cheap. */
+/** A site that keeps most of its blocks stays finely sampled. One that frees them gets cheap. */
 static uint64_t automatic_interval(struct agent_site *site)
 {
     uint32_t second = LOAD(agent_data.pace.second), age = SMALLER(second - site->second, 63);
@@ -65,7 +66,8 @@ static uint64_t automatic_interval(struct agent_site *site)
     site->freed >>= age;
     uint64_t for_growth =
         SMALLER(site->allocated / SAMPLES_PER_DOUBLING, FINEST_INTERVAL << PLATEAU_SHIFT);
-    uint64_t for_churn = SMALLER(site->freed / SAMPLES_PER_DOUBLING, COARSEST_INTERVAL) *
+    uint64_t churned = LARGER(2 * site->freed, site->allocated) - site->allocated;
+    uint64_t for_churn = SMALLER(churned / CHURN_SAMPLES_PER_DOUBLING, COARSEST_INTERVAL) *
                          LOAD(agent_data.pace.churn_scale) / AGENT_UNIT_SCALE;
     uint64_t finest = finest_interval();
     return LARGER(finest, LARGER(for_growth, for_churn));
@@ -74,10 +76,10 @@ static uint64_t automatic_interval(struct agent_site *site)
 /** Past half full, each further step of the ring doubles the interval. */
 static unsigned ring_pressure(void)
 {
-    uint64_t tail = LOAD(agent_data.pace.tail),
-             step = agent_data.settings.ring_size / PRESSURE_STEPS;
-    uint64_t used = LOAD(agent_data.counters.head) - tail;
-    if (!step || used <= step * PRESSURE_STEPS / 2)
+    uint64_t size = LOAD(agent_data.settings.ring_size), step = size / PRESSURE_STEPS;
+    uint64_t head = __atomic_load_n(&agent_data.counters.head, __ATOMIC_ACQUIRE);
+    uint64_t used = head - agent_oldest(head, LOAD(agent_data.pace.tail), size);
+    if (!step || (int64_t)used <= (int64_t)size / 2)
         return 0;
     return (unsigned)SMALLER(used / step, PRESSURE_STEPS) - PRESSURE_STEPS / 2;
 }
