@@ -1,0 +1,184 @@
+/*
+ * `canary busy|sleep|fiber|small|pause`: one thread, so that every injected call goes through it.
+ * It dies as soon as its state changes. It answers SIGUSR1 with `done` once it has gone round
+ * again.
+ */
+#include "cue.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+static volatile sig_atomic_t cued, ending;
+
+static void note(int number)
+{
+    *(number == SIGUSR1 ? &cued : &ending) = true;
+}
+
+#if defined(__x86_64__)
+/** Fills the red zone, the vector and x87 registers and the flags, spins, and checks them. */
+bool spin_with_canaries(unsigned long rounds, bool has_avx);
+__asm__("spin_with_canaries:\n"
+        "    .cfi_startproc\n"
+        "    movabs $0x0123456789abcdef, %rax\n"
+        "    .irp n, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16\n"
+        "    mov %rax, -8*\\n(%rsp)\n"
+        "    .endr\n"
+        "    .irp reg, rdx, r8, r9, r10, r11\n"
+        "    mov %rax, %\\reg\n"
+        "    .endr\n"
+        "    fildq -8(%rsp)\n"
+        "    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+        "    movups -32(%rsp), %xmm\\n\n"
+        "    test %sil, %sil\n"
+        "    jz 1f\n"
+        "    vmovups -32(%rsp), %ymm\\n\n"
+        "1:\n"
+        "    .endr\n"
+        "    mov %rdi, %rcx\n"
+        "    stc\n"
+        "2:  dec %rcx\n"
+        "    jnz 2b\n"
+        "    jnc 9f\n"
+        "    .irp n, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16\n"
+        "    cmp %rax, -8*\\n(%rsp)\n"
+        "    jne 9f\n"
+        "    .endr\n"
+        "    .irp reg, rdx, r8, r9, r10, r11\n"
+        "    cmp %rax, %\\reg\n"
+        "    jne 9f\n"
+        "    .endr\n"
+        "    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+        "    movups %xmm\\n, -32(%rsp)\n"
+        "    test %sil, %sil\n"
+        "    jz 1f\n"
+        "    vmovups %ymm\\n, -32(%rsp)\n"
+        "1:  cmp %rax, -24(%rsp)\n"
+        "    jne 9f\n"
+        "    cmp %rax, -8(%rsp)\n"
+        "    jne 9f\n"
+        "    .endr\n"
+        "    fistpq -8(%rsp)\n"
+        "    cmp %rax, -8(%rsp)\n"
+        "9:  sete %al\n"
+        "    ret\n"
+        "    .cfi_endproc\n");
+#define SPIN(rounds) spin_with_canaries(rounds, __builtin_cpu_supports("avx"))
+#else
+FRAME static bool spin_with_canaries(unsigned long rounds)
+{
+    double sum = 0.5;
+    for (unsigned long round = 0; round < rounds; round++)
+        sum += 1;
+    return sum == (double)rounds + 0.5;
+}
+#define SPIN(rounds) spin_with_canaries(rounds)
+#endif
+
+FRAME static void allocate_and_check(void)
+{
+    char *block = memset(escape(malloc(3000)), 7, 3000);
+    block = escape(realloc(block, 5000));
+    REQUIRE(block[2999] == 7);
+    free(block);
+}
+
+static void spin(void)
+{
+    REQUIRE(SPIN(200000));
+}
+
+static void sleep_exactly(void)
+{
+    const int64_t length = 400000000;
+    int64_t began = now();
+    if (nanosleep(&(struct timespec){0, length}, NULL) == 0) {
+        printf("slept %ld ms\n", (long)((now() - began) / 1000000));
+        fflush(stdout);
+        REQUIRE(now() - began >= length);
+    } else {
+        REQUIRE(cued || ending);
+    }
+    errno = ENOTTY;
+}
+
+/** A handler that ran without ending the wait would leave it waiting for ever. */
+static void await_handler(void)
+{
+    if (!cued && !ending)
+        pause();
+    errno = ENOTTY;
+}
+
+static void (*step)(void) = spin;
+
+FRAME static void go_round(void)
+{
+    sigset_t mask, expected;
+    sigemptyset(&mask);
+    sigemptyset(&expected);
+    sigaddset(&expected, SIGUSR2);
+    pthread_sigmask(SIG_SETMASK, &expected, NULL);
+    for (ready(); !ending;) {
+        bool was_cued = cued;
+        errno = ENOTTY;
+        step();
+        allocate_and_check();
+        REQUIRE(errno == ENOTTY);
+        pthread_sigmask(SIG_SETMASK, NULL, &mask);
+        REQUIRE(memcmp(&mask, &expected, sizeof(uint64_t)) == 0);
+        if (was_cued) {
+            cued = false;
+            say("done");
+        }
+    }
+    exit(0);
+}
+
+/** With a hole on both sides, and little room. */
+static void run_on_fiber(void)
+{
+    const size_t size = 16384, hole = 65536;
+    char *area = mmap(NULL, size + 2 * hole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(mprotect(area + hole, size, PROT_READ | PROT_WRITE) == 0);
+    static ucontext_t fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = area + hole, .ss_size = size};
+    makecontext(&fiber, go_round, 0);
+    setcontext(&fiber);
+}
+
+static void *thread_body(void *unused)
+{
+    go_round();
+    return unused;
+}
+
+static void run_on_small_stack(void)
+{
+    pthread_attr_t small;
+    pthread_t thread;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN + 8192);
+    REQUIRE(pthread_create(&thread, &small, thread_body, NULL) == 0);
+    pthread_exit(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 2);
+    struct sigaction action = {.sa_handler = note};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (strcmp(argv[1], "sleep") == 0)
+        step = sleep_exactly;
+    if (strcmp(argv[1], "pause") == 0)
+        step = await_handler;
+    if (strcmp(argv[1], "fiber") == 0)
+        run_on_fiber();
+    if (strcmp(argv[1], "small") == 0)
+        run_on_small_stack();
+    go_round();
+}
