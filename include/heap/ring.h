@@ -19,6 +19,9 @@ struct ring_losses {
     bool thinned;                    // A fixed interval had to give way.
 };
 
+/** Fails if even the small buffers might take a cgroup past its memory limit. */
+MUST_CHECK bool ring_check_room(struct process *process, struct error *err);
+
 /** Starts the sampling. `sample_bytes` is 0 to choose. The residence is borrowed. */
 MUST_CHECK struct ring *ring_start(const struct residence *residence, uint64_t sample_bytes,
                                    bool may_call_kernel, struct error *err);

@@ -1,7 +1,10 @@
 #include "heap/ring.h"
 
 #include "base/clock.h"
+#include "base/quantity.h"
+#include "base/warning.h"
 #include "heap/pace.h"
+#include "target/cgroup.h"
 
 #include <glib.h>
 #include <math.h>
@@ -11,6 +14,9 @@ enum {
     USUAL_RING = 8 << 20,
     USUAL_BUCKETS = 48 << 10,
     FINE_INTERVAL = 64 << 10,
+    // The agent's data, and our copy of a full ring.
+    USUAL_COST = (16 << 20) + USUAL_RING,
+    FINE_COST = sizeof(struct agent_data) + AGENT_MAX_RING,
 };
 
 struct ring {
@@ -29,10 +35,39 @@ struct ring {
     GHashTable *read_early;
 };
 
+/** Our group and the target's may be one, so each must have room for all of it. */
+static int64_t memory_room(struct process *process)
+{
+    SCOPED(cgroup_guard) struct cgroup *own = cgroup_open(CGROUP_OWN);
+    SCOPED(cgroup_guard) struct cgroup *target = cgroup_open(process_directory(process));
+    int64_t ours = cgroup_memory_room(own), theirs = cgroup_memory_room(target);
+    return MIN(ours, theirs);
+}
+
+bool ring_check_room(struct process *process, struct error *err)
+{
+    int64_t room = memory_room(process);
+    return room >= USUAL_COST + CGROUP_RESERVE ||
+           fail(err, 0,
+                "raise the limit, or read the allocator's totals with `sampler dump PID --heap`",
+                "a heap profile needs %s under the cgroup's memory limit, and %s is left",
+                quantity_bytes(USUAL_COST + CGROUP_RESERVE).text, quantity_bytes(room).text);
+}
+
+static bool has_room_for_fine(struct process *process)
+{
+    if (memory_room(process) >= FINE_COST + CGROUP_RESERVE)
+        return true;
+    warning_add("using small buffers for the heap, which may drop samples: the cgroup's memory "
+                "limit is near\nraise --sample-bytes, or the limit");
+    return false;
+}
+
 struct ring *ring_start(const struct residence *residence, uint64_t sample_bytes,
                         bool may_call_kernel, struct error *err)
 {
-    bool is_fine = sample_bytes && sample_bytes < FINE_INTERVAL;
+    bool is_fine =
+        sample_bytes && sample_bytes < FINE_INTERVAL && has_room_for_fine(residence->process);
     struct agent_settings settings = {
         .fixed_interval = sample_bytes,
         .ring_size = is_fine ? AGENT_MAX_RING : USUAL_RING,

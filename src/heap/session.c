@@ -25,7 +25,8 @@ struct heap_session *heap_session_prepare(struct address_space *space,
     enum inject_clearance clearance =
         session->allocators ? inject_guard(process, options->trust_seccomp, err) : INJECT_REFUSED;
     session->may_call_kernel = clearance == INJECT_SELF_READS;
-    session->residence = clearance ? residence_open(process, err) : NULL;
+    session->residence =
+        clearance && ring_check_room(process, err) ? residence_open(process, err) : NULL;
     return session->residence && hooks_check(session->residence, session->allocators, err)
                ? g_steal_pointer(&session)
                : NULL;
