@@ -55,3 +55,6 @@ MUST_CHECK bool residence_read(const struct residence *residence, uint64_t addre
 /** Also writes to code. */
 MUST_CHECK bool residence_write(const struct residence *residence, uint64_t address,
                                 const void *bytes, size_t size, struct error *err);
+
+/** Whether an agent begins at `address`, and only if so fills `registry`. It takes no lock. */
+bool residence_peek(struct process *process, uint64_t address, struct agent_registry *registry);

@@ -75,6 +75,14 @@ static bool adopt(struct residence *residence, const struct mapping *mapping)
     return true;
 }
 
+bool residence_peek(struct process *process, uint64_t address, struct agent_registry *registry)
+{
+    char magic[sizeof MAGIC];
+    return process_read(process, address, magic, sizeof magic) == sizeof magic &&
+           memcmp(magic, MAGIC, sizeof magic) == 0 &&
+           process_read(process, address, registry, sizeof *registry) == sizeof *registry;
+}
+
 uint64_t residence_owner(const struct residence *residence)
 {
     struct stat file = {0};

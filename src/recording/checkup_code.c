@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "code/jit_finder.h"
 #include "heap/runtime.h"
 #include "heap/session.h"
@@ -16,11 +17,28 @@ static struct image *image_at_index(const GArray *modules, unsigned index)
     return g_array_index(modules, struct code_region, index).image;
 }
 
-/** One page may be a library's trampolines. */
-static bool has_jit_code(const struct maps *maps)
+static bool holds_hook(const struct mapping *mapping, const struct agent_registry *registry)
 {
+    for (size_t index = 0; index < MIN(registry->count, AGENT_HOOKS); index++) {
+        if (registry->undo[index].slot - mapping->start < mapping->end - mapping->start)
+            return true;
+    }
+    return false;
+}
+
+/** The heap agent and its hooks stay after a profile, and are no JIT's. */
+static bool has_jit_code(struct address_space *space, const struct maps *maps)
+{
+    struct agent_registry registry = {0};
+    g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(struct mapping));
     for (const struct mapping *each = maps->mapping; each < maps->mapping + maps->count; each++) {
-        if (each->executable && !*each->path && each->end - each->start > 4096)
+        if (each->executable && !g_str_has_prefix(each->path, "[v") &&
+            address_space_find(space, each->start, clock_now()).kind == CODE_JIT &&
+            !residence_peek(address_space_process(space), each->start, &registry))
+            g_array_append_vals(suspects, each, 1);
+    }
+    for (unsigned index = 0; index < suspects->len; index++) {
+        if (!holds_hook(&g_array_index(suspects, struct mapping, index), &registry))
             return true;
     }
     return false;
@@ -54,8 +72,9 @@ static void describe_language(GArray *checkup, const struct language *language, 
                     "%s: its functions will have no names", language->name);
 }
 
-static void check_runtimes(GArray *checkup, struct process *process, const GArray *modules)
+static void check_runtimes(GArray *checkup, struct address_space *space, const GArray *modules)
 {
+    struct process *process = address_space_process(space);
     SCOPED(maps_guard) struct maps *maps = maps_read(process);
     const char *names = maps ? find_jit_names(process, maps) : NULL;
     bool is_present[LANGUAGE_COUNT] = {0}, needs_advice = false;
@@ -66,7 +85,7 @@ static void check_runtimes(GArray *checkup, struct process *process, const GArra
             needs_advice |= language->advice != NULL;
         }
     }
-    is_present[0] = !needs_advice && (names || (maps && has_jit_code(maps)));
+    is_present[0] = !needs_advice && (names || (maps && has_jit_code(space, maps)));
     unsigned before = checkup->len;
     for (size_t index = 0; index < LANGUAGE_COUNT; index++) {
         if (is_present[index])
@@ -89,15 +108,12 @@ static void check_symbols(GArray *checkup, const GArray *modules, const struct i
 {
     struct file_search *search = file_search_create(NULL, NULL);
     g_autoptr(GString) list = g_string_new(NULL);
-    unsigned files = 0, stripped = 0;
+    unsigned stripped = 0;
     bool lacks_source = false;
     for (unsigned index = 0; index < modules->len; index++) {
         struct image *image = image_at_index(modules, index);
-        if (*image_path(image) == '[')
-            continue;
         struct profile_mapping mapping = {image_path(image), image_build_id(image), .image = image};
         struct module_files *module = module_files_open(&mapping, search, false);
-        files++;
         if (!module_files_has_symbols(module))
             list_file(list, stripped++, image);
         else if (image == program)
@@ -110,8 +126,8 @@ static void check_symbols(GArray *checkup, const GArray *modules, const struct i
                     "install their debug packages, give --debug-dir or --sysroot, or set "
                     "DEBUGINFOD_URLS\nor save the profile as pprof, and name it elsewhere with "
                     "`sampler report --sysroot`",
-                    "only exported functions have names in %u of %u files: %s", stripped, files,
-                    list->str);
+                    "only exported functions have names in %u of %u files: %s", stripped,
+                    modules->len, list->str);
     else
         checkup_add(checkup, DIAGNOSIS_OK, "symbols", NULL, "every file has them");
     if (lacks_source)
@@ -144,7 +160,7 @@ void checkup_code(GArray *checkup, struct process *process)
     struct image_store *store = image_store_create();
     struct address_space *space = address_space_create(store, process);
     g_autoptr(GArray) modules = allocator_list_modules(space);
-    check_runtimes(checkup, process, modules);
+    check_runtimes(checkup, space, modules);
     check_symbols(checkup, modules, address_space_program(space));
     check_heap(checkup, space);
     address_space_destroy(space);
