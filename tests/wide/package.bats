@@ -22,9 +22,11 @@ does_main_job() {
 }
 
 @test "a clone builds and runs the demo, and a tarball of it builds too" {
-    git clone -q "file://$(git -C "$ROOT" rev-parse --path-format=absolute --git-common-dir)" clone
-    git -C clone fetch -q "file://$ROOT" HEAD && git -C clone checkout -q FETCH_HEAD
-    DEMO_SECONDS=1 plain_make -C clone demo CFLAGS=-O0 > log
+    git clone -q "file://$ROOT" clone
+    # Our objects spare most of the compiling. A source or header that was never committed still
+    # fails the build, by the dependency files, and all that is generated is made anew.
+    mkdir clone/build && cp -r "$BUILD/src" clone/build && rm clone/build/src/cli/main.o
+    DEMO_SECONDS=1 plain_make -C clone demo > log
     grep -q 'lower_case' clone/build/demo/cpu.svg
     grep -q 'lower_case' clone/build/demo/cpu.html
     assert_equal "$(git -C clone status --porcelain)" ''
@@ -33,7 +35,7 @@ does_main_job() {
     # The objects are newer than the commit, so only the one with the version is compiled again.
     git -C clone archive --prefix tarball/ HEAD | tar -x
     mv clone/build tarball && rm -rf clone tarball/build/src/cli/main.o
-    plain_make -C tarball build/sampler CFLAGS=-O0 > log
+    plain_make -C tarball build/sampler > log
     mv tarball/build/sampler from-tarball && rm -rf tarball
     does_main_job ./from-clone
     does_main_job ./from-tarball
