@@ -78,8 +78,9 @@ static bool check_can_profile(struct process *process, struct error *err)
 struct process *process_open(pid_t pid, struct error *err)
 {
     static atomic_bool proc_is_ours;
-    if (!proc_is_ours && !(proc_is_ours = access_check_proc(err)))
+    if (!proc_is_ours && !access_check_proc(err))
         return NULL;
+    proc_is_ours = true;
     SCOPED(process_guard) struct process *process = g_atomic_rc_box_new0(struct process);
     g_rw_lock_init(&process->memory_lock);
     process->pid = pid;
