@@ -15,6 +15,7 @@
 // Last, since it defines macros with names such as `lines`.
 #include <term.h>
 
+#define BUILT_IN_TYPE "sampler-built-in"
 #define INSTEAD "`sampler attach PID -d 5 -f text` prints the same table once"
 
 static SCREEN *screen;
@@ -57,6 +58,17 @@ static void prepare_for_death(void)
     }
 }
 
+/** Looking an entry up writes nothing, unlike starting ncurses on it. */
+static bool can_draw_as(const char *type)
+{
+    int found;
+    if (setupterm(type, STDOUT_FILENO, &found) != OK)
+        return false;
+    bool can_move = tigetstr("cup");
+    del_curterm(set_curterm(NULL));
+    return can_move;
+}
+
 bool terminal_open(struct error *err)
 {
     if (!isatty(STDOUT_FILENO) || !isatty(STDIN_FILENO))
@@ -68,17 +80,11 @@ bool terminal_open(struct error *err)
         return fail(err, 0, "set TERM to its type, such as xterm\n" INSTEAD,
                     "`top` cannot draw on a terminal whose TERM is dumb");
     setlocale(LC_CTYPE, "");
-    // Looking an entry up writes nothing, unlike starting ncurses on it.
-    int found;
-    if (setupterm(type, STDOUT_FILENO, &found) == OK) {
-        bool can_move = tigetstr("cup");
-        del_curterm(set_curterm(NULL));
-        if (can_move)
-            return true;
-    }
-    return (g_setenv("TERMINFO", BUILT_IN_TERMINFO, true) &&
-            g_setenv("TERM", "sampler-ansi", true)) ||
-           fail(err, 0, INSTEAD, "cannot describe the terminal to ncurses");
+    return can_draw_as(type) ||
+           (g_setenv("TERMINFO", BUILT_IN_TERMINFO, true) &&
+            g_setenv("TERM", BUILT_IN_TYPE, true) && can_draw_as(BUILT_IN_TYPE)) ||
+           fail(err, 0, "install ncurses-base, or set TERM to a type that is installed\n" INSTEAD,
+                "ncurses finds no terminfo entry for this terminal, and refuses the built-in one");
 }
 
 static void start_ncurses(void)
