@@ -129,7 +129,7 @@ assert_refused() {
 		    timeout 0.1 "$TARGETS/named_jit" exit > /dev/null
 		done
 		for try in {1..500}; do
-		    ls -l /proc/\$PPID/fd | grep -q 'perf-.*map' || exit 0
+		    ((\$(ls -l /proc/\$PPID/fd | grep -c ' /tmp\$') >= 8)) || exit 0
 		    sleep 0.01
 		done
 		exit 1
