@@ -98,6 +98,15 @@ END
     refute is_hooked
 }
 
+@test "the heap hooks' own time is not taken for the target's JIT code" {
+    start_target crew churner tight
+    start_server --heap -r 1000
+    fetch 'wall?seconds=0.5' wall
+    assert_share wall ';churn;.*\[heap hooks\]' 0.1 100
+    assert_equal "$(total wall '\[jit\]')" 0
+    stop_server
+}
+
 @test "sampling stops when the client leaves, and requests are bounded" {
     start_target crew
     start_server --max-requests 1 --max-seconds 100

@@ -8,6 +8,7 @@
 #include "target/access.h"
 #include "target/process.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #define LIFE_CHECK_INTERVAL (500 * MILLISECOND)
@@ -85,6 +86,7 @@ static void discard(struct channel *channel)
 {
     g_clear_pointer(&channel->latest, profile_destroy);
     g_clear_pointer(&channel->recording, recording_destroy);
+    malloc_trim(0); // Each recording's threads would leave their arenas full between requests.
 }
 
 /** Gives what is new to every open order. */

@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "base/warning.h"
 #include "heap/hooks.h"
+#include "heap/own_code.h"
 #include "target/inject_guard.h"
 #include "target/procfs.h"
 
@@ -36,6 +37,8 @@ static bool start_sampling(struct heap_session *session, struct error *err)
 {
     session->ring = ring_start(session->residence, session->options.sample_bytes,
                                session->may_call_kernel, err);
+    if (session->ring)
+        own_code_add(session->residence);
     return session->ring;
 }
 
@@ -121,6 +124,7 @@ void heap_session_destroy(struct heap_session *session)
 {
     if (!session)
         return;
+    own_code_remove(session->residence);
     ring_destroy(session->ring);
     residence_close(session->residence);
     allocator_set_unref(session->allocators);

@@ -1,5 +1,7 @@
 #include "recording/collector.h"
 
+#include "heap/own_code.h"
+
 #include <string.h>
 
 enum {
@@ -144,6 +146,9 @@ static uint32_t jit_location(struct collector *collector, struct address_space *
                              const struct frame *frame)
 {
     struct profile *profile = collector->profile;
+    if (!frame->jit_name &&
+        own_code_holds(process_pid(address_space_process(space)), frame->address))
+        return profile_add_mark(profile, FRAME_HEAP_HOOKS);
     struct profile_mapping mapping = {
         .path = FRAME_JIT, .end = INT64_MAX, .jit = address_space_jit(space)};
     struct profile_line line = {0};

@@ -2,7 +2,7 @@
  * Threads with a job each, for the live commands. `busy` spends three quarters of its time in
  * `heavy` and the rest in `light`; `waiter` sleeps in `idle`; the first thread leaks in `leak` and
  * frees what it gets in `churn`. SIGUSR1 moves `busy` to `later`. argv[1] renames the process and
- * `busy`.
+ * `busy`. With argv[2], the first thread only churns, without a rest.
  */
 #include "target.h"
 
@@ -44,9 +44,9 @@ FRAME static void leak(void)
     block = malloc(4096);
 }
 
-FRAME static void churn(void)
+FRAME static void churn(size_t size)
 {
-    block = malloc(16384);
+    block = malloc(size);
     free(block);
 }
 
@@ -63,10 +63,12 @@ int main(int argc, char **argv)
     start_thread(work, argc > 1 ? argv[1] : "busy");
     start_thread(idle, "waiter");
     ready();
+    while (argc > 2)
+        churn(16);
     for (;;) {
         if (!is_later)
             leak();
-        churn();
+        churn(16384);
         usleep(10000);
     }
 }
