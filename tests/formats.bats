@@ -126,6 +126,20 @@ write_hostile_stacks() {
     assert_output --partial 'create the folder'
 }
 
+@test "a file that may be written but not replaced is written in place" {
+    make_public
+    mkdir "$public_dir/fixed"
+    install -m 666 /dev/null "$public_dir/fixed/out.folded"
+    install -m 444 /dev/null "$public_dir/read-only.folded"
+    chmod 555 "$public_dir/fixed"
+    run "${as_user[@]}" "$public_dir/sampler" report - -o "$public_dir/fixed/out.folded" <<< "$STACKS"
+    chmod u+w "$public_dir/fixed"
+    assert_success
+    assert_equal "$(< "$public_dir/fixed/out.folded")" "$STACKS"
+    run -1 "${as_user[@]}" "$public_dir/sampler" report - -o "$public_dir/read-only.folded" <<< "$STACKS"
+    assert_output --partial 'Permission denied'
+}
+
 @test "pprof is not written to a terminal" {
     echo "$STACKS" > in.folded
     run -1 script -qec 'sampler report in.folded -f pprof' /dev/null

@@ -74,9 +74,11 @@ reads_as_clean() {
 
 @test "a file past the limits is refused" {
     head -c 20M /dev/zero | gzip > part.gz
-    for _ in {1..500}; do cat part.gz; done > bomb.gz
+    perl -0777 -ne 'print $_ x 500' part.gz > bomb.gz
     run -1 sampler report bomb.gz
     assert_output --partial 'inflates past the limit'
+    run -1 sampler report <(perl -e 'print "a;" x 1000000, "b 1"')
+    assert_output --partial 'line 1, has more than 1000000 frames'
     truncate -s 2G large
     run -1 sampler report large
     assert_output --partial 'larger than 1 GiB'

@@ -19,7 +19,7 @@ typedef void format_writer(const struct document *document, FILE *stream);
 
 struct format {
     const char *name;
-    const char *extensions[3]; // With the dot; the usual one first.
+    const char *extensions[5]; // With the dot; the usual one first.
     format_writer *write;
     bool is_binary;
     bool keeps_files;    // It holds source files whether or not `--lines` is given.

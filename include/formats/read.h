@@ -8,6 +8,9 @@
  * Each function returns a profile for the caller to destroy, or NULL. `name` is for messages.
  */
 
+/** The most frames that a stack may have. */
+#define READ_MAX_DEPTH 1000000
+
 /** Reads the file at `path`, or stdin for `-`. */
 MUST_CHECK struct profile *read_profile_file(const char *path, struct error *err);
 

@@ -189,9 +189,27 @@ static int send_content(struct destination *place, void (*fill)(const void *, FI
     return place->errnum;
 }
 
+/** Ctrl-C would leave the draft behind. */
+static sigset_t defer_interruptions(void)
+{
+    sigset_t deferred, previous;
+    sigemptyset(&deferred);
+    sigaddset(&deferred, SIGINT);
+    sigaddset(&deferred, SIGTERM);
+    sigaddset(&deferred, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &deferred, &previous);
+    return previous;
+}
+
+static void restore_signals(const sigset_t *mask)
+{
+    pthread_sigmask(SIG_SETMASK, mask, NULL);
+}
+
 static int replace_file(struct destination *place, void (*fill)(const void *, FILE *),
                         const void *content)
 {
+    SCOPED(restore_signals) sigset_t mask G_GNUC_UNUSED = defer_interruptions();
     int errnum = open_draft(place) ? send_content(place, fill, content) : errno;
     if (!errnum && rename(place->draft, place->path) != 0)
         errnum = errno;

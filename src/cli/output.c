@@ -218,6 +218,9 @@ bool output_check(const struct output *output, enum profile_kind kind, const cha
 {
     SCOPED(profile_guard) struct profile *model = profile_create(kind);
     struct measure measure;
+    if (path && g_str_has_suffix(path, ".gz") && !output_format(output)->is_binary)
+        warning_add("%s will be plain %s, not gzip\nname it NAME.pb.gz for pprof, or pipe to gzip",
+                    path, output_format(output)->name);
     return (kind == PROFILE_OTHER || measure_find(model, output->value, &measure, err)) &&
            destination_check(path, output_format(output)->is_binary, err);
 }

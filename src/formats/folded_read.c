@@ -114,6 +114,7 @@ static uint32_t location_of(struct reader *reader, struct slice frame)
     return *location;
 }
 
+/** Returns PROFILE_NONE if it is too deep. */
 static uint32_t read_stack(struct reader *reader, struct slice text)
 {
     uint32_t depth = 0;
@@ -124,6 +125,8 @@ static uint32_t read_stack(struct reader *reader, struct slice text)
         text.start = separator ? separator + 1 : text.end;
         if (length_of(frame) == 0)
             continue;
+        if (depth == READ_MAX_DEPTH)
+            return PROFILE_NONE;
         if (depth == reader->levels->len)
             g_array_set_size(reader->levels, 2 * depth + 1);
         struct level *level = &g_array_index(reader->levels, struct level, depth++);
@@ -169,7 +172,11 @@ static bool read_line(struct reader *reader, struct slice raw)
     int64_t value;
     if (!scale_count(reader, count, &value))
         return refuse_line(reader, line, "makes the total too large", "divide the counts");
-    profile_add_sample(reader->profile, read_stack(reader, stack), reader->labels, &value);
+    uint32_t id = read_stack(reader, stack);
+    if (id == PROFILE_NONE)
+        return refuse_line(reader, line, "has more than " G_STRINGIFY(READ_MAX_DEPTH) " frames",
+                           NULL);
+    profile_add_sample(reader->profile, id, reader->labels, &value);
 
     bool only_two_counts_yet = reader->two_count_lines == reader->stack_lines++;
     if (only_two_counts_yet && parse_count(take_last_word(&stack), &count) && length_of(stack) > 0)

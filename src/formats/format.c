@@ -12,7 +12,7 @@ static void write_as_pprof(const struct document *document, FILE *stream)
 static const struct format FORMATS[] = {
     {"folded", {".folded", ".collapsed"}, folded_write, .compares = true},
     {"pprof",
-     {".pb.gz", ".pprof", ".pprof.gz"},
+     {".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"},
      write_as_pprof,
      .is_binary = true,
      .keeps_files = true,

@@ -228,6 +228,8 @@ static uint32_t read_stack(struct reader *reader, const Pprof__Sample *message)
         else
             frames += profile_location_at(reader->profile, locations[i])->line_count;
     }
+    if (frames > READ_MAX_DEPTH)
+        refuse(reader, "a stack has more than " G_STRINGIFY(READ_MAX_DEPTH) " frames");
     spend(reader, &reader->work_left, frames);
     return profile_add_stack(reader->profile, locations, (uint32_t)message->n_location_id);
 }
