@@ -66,23 +66,6 @@ void code_walker_destroy(struct code_walker *walker)
     g_free(walker);
 }
 
-static bool add_step(struct frame_rule *rule, int target, struct value value)
-{
-    bool is_usable = (value.kind == VALUE_SUM || value.kind == VALUE_LOADED) &&
-                     value.base < ARCH_REG_COUNT && value.offset == (int32_t)value.offset;
-    if (is_usable)
-        frame_rule_add(rule, target, (int)value.base, value.kind == VALUE_LOADED, value.offset);
-    return is_usable;
-}
-
-static void add_preserved(struct frame_rule *rule, int number, struct value value)
-{
-    if (value_equals(value, value_at_start((unsigned)number)))
-        rule->kept |= 1U << number;
-    else
-        add_step(rule, number, value);
-}
-
 /** The path goes on at `pc` with `sp`, outside its function. */
 static void note_exit(struct walk *walk, const struct path *path, struct value pc, struct value sp,
                       enum confidence confidence)
@@ -98,12 +81,12 @@ static void note_exit(struct walk *walk, const struct path *path, struct value p
          (sp.kind == VALUE_SUM && sp.base == pc.base && sp.offset <= pc.offset)))
         sp = value_plus((struct value){VALUE_SUM, pc.base, pc.offset}, 8);
     struct frame_rule rule = {0};
-    if (confidence <= walk->confidence || !add_step(&rule, ARCH_REG_SP, sp) ||
-        !add_step(&rule, ARCH_REG_PC, pc))
+    if (confidence <= walk->confidence || !rule_add_value(&rule, ARCH_REG_SP, sp) ||
+        !rule_add_value(&rule, ARCH_REG_PC, pc))
         return;
     for (int number = 0; number < MACHINE_REGISTERS; number++) {
         if (ARCH_PRESERVED_REGS >> number & 1)
-            add_preserved(&rule, number, path->machine.reg[number]);
+            rule_add_preserved(&rule, number, path->machine.reg[number]);
     }
     *walk->rule = rule;
     walk->confidence = confidence;
@@ -134,12 +117,6 @@ static void note_interpreter_frame(struct walk *walk, const struct path *path)
               value_at_start(HOTSPOT_SENDER_SP), SURE_EXIT);
 }
 
-static bool is_on_stack(struct value value)
-{
-    return value.kind == VALUE_SUM && value.base == ARCH_REG_SP && value.offset <= 0 &&
-           value.offset >= INT32_MIN;
-}
-
 /** Where the value that `number` had at the start is now, given a register on the stack. */
 static struct value find_saved(const struct machine *machine, unsigned number, unsigned base)
 {
@@ -147,7 +124,7 @@ static struct value find_saved(const struct machine *machine, unsigned number, u
         return machine->reg[number];
     for (const struct store *each = machine->store; each < machine->store + machine->store_count;
          each++) {
-        if (value_equals(each->value, value_at_start(number)) && is_on_stack(each->address))
+        if (value_equals(each->value, value_at_start(number)) && value_is_on_stack(each->address))
             return (struct value){VALUE_LOADED, base,
                                   each->address.offset - machine->reg[base].offset};
     }
@@ -156,17 +133,17 @@ static struct value find_saved(const struct machine *machine, unsigned number, u
 
 static void note_goal(struct walk *walk, const struct machine *machine)
 {
-    unsigned base =
-        walk->may_use_fp && is_on_stack(machine->reg[ARCH_REG_FP]) ? ARCH_REG_FP : ARCH_REG_SP;
+    unsigned base = walk->may_use_fp && value_is_on_stack(machine->reg[ARCH_REG_FP]) ? ARCH_REG_FP
+                                                                                     : ARCH_REG_SP;
     walk->budget = 0;
-    if (!is_on_stack(machine->reg[base]))
+    if (!value_is_on_stack(machine->reg[base]))
         return;
     *walk->rule = (struct frame_rule){0};
     frame_rule_add(walk->rule, ARCH_REG_SP, (int)base, false, 8 - machine->reg[base].offset);
     frame_rule_add(walk->rule, ARCH_REG_PC, (int)base, true, -machine->reg[base].offset);
     for (unsigned number = 0; number < MACHINE_REGISTERS; number++) {
         if (ARCH_PRESERVED_REGS >> number & 1)
-            add_preserved(walk->rule, (int)number, find_saved(machine, number, base));
+            rule_add_preserved(walk->rule, (int)number, find_saved(machine, number, base));
     }
     walk->confidence = SURE_EXIT;
 }

@@ -22,67 +22,12 @@ static int register_number(unsigned name)
     return name < X86_REG_ENDING ? number_plus_one[name] - 1 : -1;
 }
 
-struct value value_plus(struct value value, int64_t offset)
-{
-    if (value.kind == VALUE_LOADED && offset)
-        return UNKNOWN;
-    value.offset = (int64_t)((uint64_t)value.offset + (uint64_t)offset);
-    return value;
-}
-
-void machine_start(struct machine *machine)
-{
-    *machine = (struct machine){.next_base = ARCH_REG_COUNT};
-    for (unsigned number = 0; number < MACHINE_REGISTERS; number++)
-        machine->reg[number] = value_at_start(number);
-}
-
-static void set_register(struct machine *machine, int number, struct value value)
-{
-    // Pushes and pops still pair up on a stack pointer that was aligned or moved by a variable.
-    if (number == ARCH_REG_SP && value.kind == VALUE_UNKNOWN)
-        value = (struct value){VALUE_SUM, machine->next_base++, 0};
-    if (number >= 0)
-        machine->reg[number] = value;
-}
-
 static struct value address_of(const struct machine *machine, const x86_op_mem *memory)
 {
     int base = register_number(memory->base);
     if (base < 0 || memory->index != X86_REG_INVALID || memory->segment != X86_REG_INVALID)
         return UNKNOWN;
     return value_plus(machine->reg[base], memory->disp);
-}
-
-static unsigned find_store(const struct machine *machine, struct value address)
-{
-    unsigned index = 0;
-    while (index < machine->store_count && !value_equals(machine->store[index].address, address))
-        index++;
-    return index;
-}
-
-struct value machine_load(const struct machine *machine, struct value address)
-{
-    unsigned index = find_store(machine, address);
-    if (index < machine->store_count)
-        return machine->store[index].value;
-    if (address.kind != VALUE_SUM || address.base >= ARCH_REG_COUNT)
-        return UNKNOWN;
-    return (struct value){VALUE_LOADED, address.base, address.offset};
-}
-
-/** When there is no more room, the early stores stay: those are the prologue's. */
-static void store(struct machine *machine, struct value address, struct value value)
-{
-    unsigned index = find_store(machine, address);
-    if (address.kind != VALUE_SUM)
-        return;
-    if (index == MACHINE_STORES)
-        index--;
-    else if (index == machine->store_count)
-        machine->store_count++;
-    machine->store[index] = (struct store){address, value};
 }
 
 struct value machine_operand(const struct machine *machine, const cs_x86_op *operand)
@@ -102,28 +47,28 @@ static void assign(struct machine *machine, const cs_x86_op *operand, struct val
     if (operand->size != sizeof(uint64_t) && (operand->size != 4 || value.kind != VALUE_CONSTANT))
         value = UNKNOWN;
     if (operand->type == X86_OP_REG) {
-        set_register(machine, register_number(operand->reg), value);
+        machine_set(machine, register_number(operand->reg), value);
         return;
     }
     // Room is short, and only a return address, a saved register or a change to one is of interest.
     struct value address = address_of(machine, &operand->mem);
-    if (find_store(machine, address) < machine->store_count ||
+    if (machine_find_store(machine, address) < machine->store_count ||
         value_equals(value, (struct value){VALUE_LOADED, ARCH_REG_SP, 0}) ||
         (value.kind == VALUE_SUM && value.offset == 0 &&
          ARCH_PRESERVED_REGS >> value.base % 64 & 1))
-        store(machine, address, value);
+        machine_store(machine, address, value);
 }
 
 static void push(struct machine *machine, struct value value)
 {
-    set_register(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], -8));
-    store(machine, machine->reg[ARCH_REG_SP], value);
+    machine_set(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], -8));
+    machine_store(machine, machine->reg[ARCH_REG_SP], value);
 }
 
 static struct value pop(struct machine *machine)
 {
     struct value value = machine_load(machine, machine->reg[ARCH_REG_SP]);
-    set_register(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], 8));
+    machine_set(machine, ARCH_REG_SP, value_plus(machine->reg[ARCH_REG_SP], 8));
     return value;
 }
 
@@ -132,8 +77,8 @@ static void leave(struct machine *machine)
     // HotSpot's stubs first restore every register, and the frame pointer to what it still is.
     struct value fp = machine->reg[ARCH_REG_FP];
     bool was_restored = fp.kind == VALUE_LOADED && fp.base == ARCH_REG_SP;
-    set_register(machine, ARCH_REG_SP, was_restored ? value_at_start(ARCH_REG_FP) : fp);
-    set_register(machine, ARCH_REG_FP, pop(machine));
+    machine_set(machine, ARCH_REG_SP, was_restored ? value_at_start(ARCH_REG_FP) : fp);
+    machine_set(machine, ARCH_REG_FP, pop(machine));
 }
 
 static void add(struct machine *machine, const cs_x86_op *operand, bool negated)
@@ -151,15 +96,7 @@ static void forget_written(struct machine *machine, csh decoder, const cs_insn *
     uint8_t read_count, written_count = 0;
     cs_regs_access(decoder, instruction, read, &read_count, written, &written_count);
     for (unsigned index = 0; index < written_count; index++)
-        set_register(machine, register_number(written[index]), UNKNOWN);
-}
-
-static void forget_unpreserved(struct machine *machine)
-{
-    for (int number = 0; number < MACHINE_REGISTERS; number++) {
-        if (number != ARCH_REG_SP && !(ARCH_PRESERVED_REGS >> number & 1))
-            machine->reg[number] = UNKNOWN;
-    }
+        machine_set(machine, register_number(written[index]), UNKNOWN);
 }
 
 void machine_run(struct machine *machine, csh decoder, const cs_insn *instruction)
@@ -185,9 +122,9 @@ void machine_run(struct machine *machine, csh decoder, const cs_insn *instructio
     case X86_INS_SUB:
         return add(machine, operand, instruction->id == X86_INS_SUB);
     case X86_INS_CALL:
-        return forget_unpreserved(machine);
+        return machine_call(machine);
     case X86_INS_SYSCALL:
-        return set_register(machine, register_number(X86_REG_RAX), UNKNOWN);
+        return machine_set(machine, register_number(X86_REG_RAX), UNKNOWN);
     case X86_INS_RET:
     case X86_INS_TEST: // Capstone 4 takes some forms to write.
         return;
