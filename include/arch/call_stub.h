@@ -7,13 +7,17 @@
  *   1. saves the extended registers and errno, if any step is a function;
  *   2. makes each step, and stores its result in the frame;
  *   3. restores the extended registers and errno;
- *   4. restores the signal mask with rt_sigprocmask, which tells a tracer that it is done;
+ *   4. restores the signal mask with a system call, which tells a tracer that it is done;
  *   5. restores the general registers, and resumes or restarts what was interrupted.
  */
 
 enum {
     CALL_STEPS = 6,
+#ifdef __aarch64__
+    CALL_FRAME_SIZE = 5120, // It holds a signal frame.
+#else
     CALL_FRAME_SIZE = 768, // A multiple of 16.
+#endif
 };
 
 struct call_step {
@@ -36,12 +40,16 @@ const uint8_t *arch_call_stub(size_t *size);
 /** Where a thread that is in the system call of point 4 has its pc, from the stub's start. */
 size_t arch_call_stub_done_offset(void);
 
+/** Whether a frame can hold all that thread `tid`, stopped with `context`, needs to go on. */
+bool arch_can_enter_call_stub(pid_t tid, const struct thread_context *context);
+
 /** Fills in the frame for thread `tid`, which is stopped with `interrupted` and blocks `mask`. */
 void arch_build_call_frame(uint8_t frame[CALL_FRAME_SIZE], const struct call_plan *plan, pid_t tid,
                            const struct thread_context *interrupted, uint64_t mask);
 
-/** Copies the results from the frame of a stub that is done. */
-void arch_read_call_results(const uint8_t frame[CALL_FRAME_SIZE], struct call_plan *plan);
+/** Copies from the frame of a stub that is done: the results, and registers that ptrace hid. */
+void arch_read_call_results(const uint8_t frame[CALL_FRAME_SIZE], struct call_plan *plan,
+                            struct thread_context *interrupted);
 
 /** Changes `context` so that the thread starts the stub, and restarts no system call first. */
 void arch_enter_call_stub(struct thread_context *context, uint64_t stub, uint64_t frame);

@@ -13,7 +13,15 @@ enum {
 };
 enum {
     ARCH_RED_ZONE = 128
-}; // Bytes below the stack pointer that a function may use.
+};                                  // Bytes below the stack pointer that a function may use.
+#define ARCH_TLS_ABOVE_THREAD false // If true, a thread's descriptor ends at the thread pointer.
+#define ARCH_REG_LINK ARCH_REG_PC   // Where a call puts its return address, if not on the stack.
+
+/** Removes from a return address the bits that are not address. */
+static inline uint64_t arch_code_address(uint64_t raw)
+{
+    return raw;
+}
 #elif defined(__aarch64__)
 enum {
     ARCH_REG_FP = 29,
@@ -24,6 +32,16 @@ enum {
 enum {
     ARCH_RED_ZONE = 0
 };
+#define ARCH_TLS_ABOVE_THREAD true
+#define ARCH_REG_LINK 30
+
+static inline uint64_t arch_code_address(uint64_t raw)
+{
+    // xpaclri, which older CPUs ignore. A signature takes the same bits in every process.
+    register uint64_t link __asm__("x30") = raw;
+    __asm__("hint #7" : "+r"(link));
+    return link;
+}
 #else
 #error "sampler supports x86_64 and aarch64"
 #endif

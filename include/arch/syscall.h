@@ -27,6 +27,14 @@ struct stopped_syscall {
 /** Describes the call that thread `tid`, stopped with `context`, was in. */
 struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_context *context);
 
+/**
+ * Call it before repairing a `call` that has returned. Returns false if a signal's handler, and not
+ * our stop, may account for the result; `signal` is one that the thread is stopped to take, or 0.
+ * It also fills in the first argument, which on some CPUs the result has replaced.
+ */
+MUST_CHECK bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int signal,
+                                       struct syscall *call);
+
 /** Whether the thread is returning from an `exec`, and the new program has not yet begun. */
 bool arch_returns_from_exec(const struct thread_context *context);
 
@@ -51,6 +59,9 @@ const uint8_t *arch_transfer_stub(size_t *size);
 /** Where a thread that is in the stub's system call has its pc, from the stub's start. */
 size_t arch_transfer_stub_resume_offset(void);
 
-/** Changes `context` so that the thread makes `call` in the stub, with its frame at `frame`. */
-void arch_enter_transfer_stub(struct thread_context *context, const struct syscall *call,
-                              uint64_t stub, uint64_t frame);
+/**
+ * Changes `context` so that the thread makes `call` in the stub, with its frame at `frame`. It may
+ * overwrite the word below that. Fails if the stub could not return to this thread's code.
+ */
+MUST_CHECK bool arch_enter_transfer_stub(pid_t tid, struct thread_context *context,
+                                         const struct syscall *call, uint64_t stub, uint64_t frame);

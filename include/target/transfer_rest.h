@@ -19,3 +19,6 @@ struct transfer_rest {
  * TRANSFER_CONTINUED, `rest` is filled, but for the addresses of its message and vectors.
  */
 enum transfer_fate transfer_find_rest(const struct hold *hold, struct transfer_rest *rest);
+
+/** Whether the result may be that of a transfer that was cut, by the registers alone. */
+bool transfer_may_be_short(const struct stopped_syscall *stopped);

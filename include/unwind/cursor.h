@@ -76,6 +76,7 @@ static inline enum step cursor_apply(struct cursor *cursor, const struct frame_r
     }
     for (unsigned index = 0; index < rule->count; index++)
         regs->value[rule->step[index].target] = value[index];
+    regs->value[ARCH_REG_PC] = arch_code_address(regs->value[ARCH_REG_PC]);
     regs->known = known;
     cursor->after_call = true;
     return STEP_DONE;

@@ -3,7 +3,7 @@
 #include "base/warning.h"
 #include "target/open_file.h"
 #include "target/privilege.h"
-#include "target/transfer.h"
+#include "target/transfer_rest.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -61,7 +61,9 @@ void disturbance_repair(struct hold *hold)
                         process_pid(hold->process));
         return;
     }
-    if (hold->syscall.outcome != SYSCALL_RETURNED)
+    if (hold->syscall.outcome != SYSCALL_RETURNED ||
+        (hold->syscall.result != -EINTR && !transfer_may_be_short(&hold->syscall)) ||
+        !arch_confirm_disturbed(hold->tid, &hold->context, hold->signal, &hold->syscall.call))
         return;
     struct thread_context repaired = hold->context;
     if (hold->syscall.result == -EINTR && may_run_again(hold)) {

@@ -173,9 +173,10 @@ bool inject_into(struct hold *hold, uint64_t frame, struct injection *injection,
     if (status >> 8 != PTRACE_EVENT_STOP)
         return give_up(hold, status, err);
     hold->job_control = (status & 0xff) != SIGTRAP;
+    if (has_results)
+        arch_read_call_results(image.frame, &injection->plan, &hold->context);
     if (!arch_write_context(hold->tid, &hold->context) || !has_results)
         return fail_request(hold, err);
-    arch_read_call_results(image.frame, &injection->plan);
     memcpy(injection->data, image.data, sizeof image.data);
     // Room that was untouched must look so next time.
     (void)!process_write_through(hold->process, hold->tid, frame, &(struct stack_image){0},

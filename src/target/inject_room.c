@@ -59,9 +59,9 @@ static struct stack_range main_stack(const struct hold *hold, const struct maps 
 /** The stack that the thread was born with, which a fiber or a goroutine is not on. */
 static struct stack_range own_stack(const struct hold *hold, const struct maps *maps)
 {
-    uint64_t thread = arch_thread_pointer(hold->tid, &hold->context), page[THREAD_PAGE_WORDS];
+    uint64_t thread = arch_thread_pointer(hold->tid, &hold->context), page[THREAD_NOTE_WORDS];
     const struct mapping *block = maps_find(maps, thread);
-    int note = block && read_exactly(hold, thread & -(uint64_t)sizeof page, page, sizeof page)
+    int note = block && read_exactly(hold, thread_stack_note_area(thread), page, sizeof page)
                    ? thread_stack_find_note(page, thread)
                    : -1;
     // The first thread has no such block, unless another thread forked the process.
@@ -92,7 +92,8 @@ uint64_t inject_find_room(const struct hold *hold, bool calls_functions)
 {
     struct regs regs = arch_context_regs(&hold->context);
     SCOPED(maps_guard) struct maps *maps = maps_read(hold->process);
-    if (!maps || is_in_rseq(hold, regs.value[ARCH_REG_PC]))
+    if (!maps || is_in_rseq(hold, regs.value[ARCH_REG_PC]) ||
+        !arch_can_enter_call_stub(hold->tid, &hold->context))
         return 0;
     struct stack_range stack = own_stack(hold, maps);
     uint64_t sp = regs.value[ARCH_REG_SP];

@@ -94,12 +94,13 @@ enum transfer_fate transfer_continue(const struct hold *hold, struct thread_cont
     // The live frame must stay whole until the commit. A new one replaces it from one of two
     // places, so that a long transfer takes no more stack however often it is cut.
     uint64_t address = place_below(frame.sp - ARCH_RED_ZONE, size);
-    if (in_stub && address < sp + frame.size)
+    if (in_stub && address - sizeof(uint64_t) < sp + frame.size)
         address = place_below(sp, size);
     frame.done += (uint64_t)hold->syscall.result;
     frame.size = size;
     if (!stack_has_room(hold, address, frame.sp) || !write_frame(hold, address, &frame, &rest))
         return TRANSFER_LEFT_SHORT;
-    arch_enter_transfer_stub(context, &rest.call, stub, address);
-    return TRANSFER_CONTINUED;
+    return arch_enter_transfer_stub(hold->tid, context, &rest.call, stub, address)
+               ? TRANSFER_CONTINUED
+               : TRANSFER_LEFT_SHORT;
 }

@@ -86,6 +86,19 @@ static bool may_be_cut(const struct shape *shape, uint64_t flags, uint64_t done)
     }
 }
 
+bool transfer_may_be_short(const struct stopped_syscall *stopped)
+{
+    const struct shape *shape = shape_of(stopped->call.number);
+    const uint64_t *argument = stopped->call.argument;
+    uint64_t done = (uint64_t)stopped->result;
+    if (stopped->result <= 0 || done >= LARGEST_TRANSFER)
+        return false;
+    if (!shape)
+        return stopped->call.number == SYS_io_uring_enter;
+    return (shape->layout != BUFFER || done < argument[shape->data + 1]) &&
+           may_be_cut(shape, shape->flags == NO_FLAGS ? 0 : argument[shape->flags], done);
+}
+
 static bool would_have_finished(const struct hold *hold, enum direction direction)
 {
     if (direction == ALWAYS_WHOLE)
@@ -166,19 +179,17 @@ static enum transfer_fate find_rest_of_ring_wait(const struct hold *hold,
 
 enum transfer_fate transfer_find_rest(const struct hold *hold, struct transfer_rest *rest)
 {
-    if (hold->syscall.result <= 0 || hold->syscall.result >= LARGEST_TRANSFER)
+    if (!transfer_may_be_short(&hold->syscall))
         return TRANSFER_NOT_CUT;
     const struct shape *shape = shape_of(hold->syscall.call.number);
     rest->call = hold->syscall.call;
     rest->has_message = shape && shape->layout == MESSAGE;
     rest->vector_count = 0;
     if (!shape)
-        return rest->call.number == SYS_io_uring_enter ? find_rest_of_ring_wait(hold, rest)
-                                                       : TRANSFER_NOT_CUT;
+        return find_rest_of_ring_wait(hold, rest);
     uint64_t done = (uint64_t)hold->syscall.result;
     uint64_t flags = shape->flags == NO_FLAGS ? 0 : rest->call.argument[shape->flags];
-    if (!may_be_cut(shape, flags, done) || !skip_done(hold, shape, done, rest) ||
-        !would_have_finished(hold, shape->direction))
+    if (!skip_done(hold, shape, done, rest) || !would_have_finished(hold, shape->direction))
         return TRANSFER_NOT_CUT;
 
     // A peek would see the same bytes again, and the kernel has overwritten the room for control

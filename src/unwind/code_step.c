@@ -84,6 +84,14 @@ static enum step follow_frame_pointer(struct cursor *cursor)
     return apply_checked(cursor, &rule);
 }
 
+/** A leaf may keep its return address in the link register, and `word` is then its caller's. */
+static bool may_hide_caller(const struct cursor *cursor, uint64_t word)
+{
+    return ARCH_REG_LINK != ARCH_REG_PC && !cursor->after_call &&
+           !(regs_has(&cursor->regs, ARCH_REG_LINK) &&
+             arch_code_address(cursor->regs.value[ARCH_REG_LINK]) == word);
+}
+
 /**
  * Looks up the stack for the return address. The first one that is found hides no caller, but may
  * be left from an earlier call; so it must be the frame pointer's, or the thread's first, or
@@ -99,8 +107,11 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
          slot += sizeof word) {
         if (!stack_copy_read(cursor->copy, slot, &word))
             return found ? STEP_LOST : STEP_OUT_OF_STACK;
+        word = arch_code_address(word);
         if (!is_return_address(cursor, word, &callee))
             continue;
+        if (!found && may_hide_caller(cursor, word))
+            found++;
         if (!found && slot == fp_slot)
             return follow_frame_pointer(cursor);
         if (callee && try_callee(book, cursor, slot, callee))

@@ -139,6 +139,7 @@ enum step expression_step(struct expression_stepper *stepper, struct cursor *cur
     }
     if (!regs_has(&caller, ARCH_REG_SP) || !regs_has(&caller, ARCH_REG_PC))
         return attempt.failure;
+    regs_set(&caller, ARCH_REG_PC, arch_code_address(caller.value[ARCH_REG_PC]));
     cursor->regs = caller;
     cursor->after_call = true;
     return STEP_DONE;

@@ -137,6 +137,12 @@ static struct user_regs_struct resumed(pid_t tid, const struct thread_context *i
     return raw;
 }
 
+bool arch_can_enter_call_stub(pid_t tid, const struct thread_context *context)
+{
+    (void)tid, (void)context;
+    return true;
+}
+
 void arch_build_call_frame(uint8_t frame[CALL_FRAME_SIZE], const struct call_plan *plan, pid_t tid,
                            const struct thread_context *interrupted, uint64_t mask)
 {
@@ -163,8 +169,10 @@ void arch_build_call_frame(uint8_t frame[CALL_FRAME_SIZE], const struct call_pla
     memcpy(frame, &built, sizeof built);
 }
 
-void arch_read_call_results(const uint8_t frame[CALL_FRAME_SIZE], struct call_plan *plan)
+void arch_read_call_results(const uint8_t frame[CALL_FRAME_SIZE], struct call_plan *plan,
+                            struct thread_context *interrupted)
 {
+    (void)interrupted;
     struct call_frame done;
     memcpy(&done, frame, sizeof done);
     for (unsigned index = 0; index < plan->count; index++)

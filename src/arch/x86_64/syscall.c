@@ -64,6 +64,14 @@ struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_conte
     };
 }
 
+bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int signal,
+                            struct syscall *call)
+{
+    // The kernel decides after the stop, and drops our restart if a handler runs.
+    (void)tid, (void)context, (void)signal, (void)call;
+    return true;
+}
+
 bool arch_returns_from_exec(const struct thread_context *context)
 {
     // The kernel clears the registers; a call that failed, or a signal's handler, has arguments.
@@ -96,10 +104,12 @@ size_t arch_transfer_stub_resume_offset(void)
     return SYSCALL_LENGTH;
 }
 
-void arch_enter_transfer_stub(struct thread_context *context, const struct syscall *call,
+bool arch_enter_transfer_stub(pid_t tid, struct thread_context *context, const struct syscall *call,
                               uint64_t stub, uint64_t frame)
 {
+    (void)tid;
     context->raw.rip = context->raw.rcx = stub + SYSCALL_LENGTH;
     context->raw.rsp = frame;
     arch_restart_syscall(context, call);
+    return true;
 }

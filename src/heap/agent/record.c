@@ -17,11 +17,11 @@ static uint64_t known_stack_top(uint64_t sp)
         return main_top;
 
     uint64_t thread = cpu_thread_pointer();
-    const uint64_t *page = (const uint64_t *)(thread & -(uint64_t)THREAD_PAGE_SIZE);
+    const uint64_t *page = (const uint64_t *)thread_stack_note_area(thread);
     if (sp >= thread)
         return 0;
-    int note = (int)((unsigned)LOAD(agent_data.stack_note) % (THREAD_PAGE_WORDS - 1));
-    if (!thread_stack_is_note(page + note, thread)) {
+    int note = (int)((unsigned)LOAD(agent_data.stack_note) % (THREAD_NOTE_WORDS - 1));
+    if (!note || !thread_stack_is_note(page + note, thread)) {
         note = thread_stack_find_note(page, thread);
         if (note < 0)
             return 0;
