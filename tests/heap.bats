@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Heap profiles are right, and give an answer.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2030,SC2031 # The helpers set these variables.
 
 load helpers
 load heap/helpers
@@ -259,6 +259,7 @@ counts_are_exact() {
 }
 
 @test "run covers a child that is only forked" {
+    # shellcheck disable=SC2016 # It is Perl.
     sampler run --mode heap -q -o heap.folded -- perl -e 'if (fork) { wait } else { $x = "x" x 1e7 . $$ }'
     assert_between "$(total heap.folded)" 1e7 4e7
 }

@@ -72,6 +72,9 @@ MUST_CHECK bool arch_build_hook(const struct hook_request *request, struct hook_
 /** If the function does nothing but jump to another, returns the other's address; else 0. */
 uint64_t arch_thunk_target(const struct hook_function *function);
 
+/** Where a direct call or long jump at `address` would lead, if `code` may begin one; else 0. */
+uint64_t arch_possible_call_target(const uint8_t code[HOOK_MAX_PATCH], uint64_t address);
+
 /**
  * Whether `words[index]`, which is on a stack and could be a pc, is one that a signal frame or a
  * frame of `arch/call_stub.h` will restore.

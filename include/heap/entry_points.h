@@ -2,6 +2,8 @@
 
 #include "heap/allocator.h"
 
-/** Appends to `entries` those functions of `allocator` that allocate or free and are not in it. */
-MUST_CHECK bool entry_points_add(GArray *entries, const struct allocator *allocator,
-                                 struct error *err);
+/** Adds the functions of `allocator` that allocate or free. False if it has set the obstacle. */
+bool entry_points_add(struct allocator_set *set, const struct allocator *allocator);
+
+/** Whether one of `entries` begins at `address`. */
+bool entry_points_have(const GArray *entries, uint64_t address);

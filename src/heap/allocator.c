@@ -87,8 +87,7 @@ static bool is_known(const struct allocator_set *set, uint64_t malloc_address)
     return false;
 }
 
-static bool add_module(struct allocator_set *set, const struct code_region *module, bool is_program,
-                       struct error *err)
+static void add_module(struct allocator_set *set, const struct code_region *module, bool is_program)
 {
     for (size_t index = 0; index < G_N_ELEMENTS(SIGNS); index++) {
         struct allocator found = {SIGNS[index].kind, module->image, module->bias,
@@ -100,10 +99,8 @@ static bool add_module(struct allocator_set *set, const struct code_region *modu
         struct allocator *allocator = g_memdup2(&found, sizeof found);
         image_ref(allocator->image);
         g_ptr_array_add(set->allocators, allocator);
-        if (!entry_points_add(set->entries, allocator, err))
-            return false;
+        entry_points_add(set, allocator);
     }
-    return true;
 }
 
 static bool fail_none(struct address_space *space, struct error *err)
@@ -130,14 +127,14 @@ struct allocator_set *allocator_set_find(struct address_space *space, struct err
     SCOPED(allocator_set_guard) struct allocator_set *set =
         g_atomic_rc_box_new0(struct allocator_set);
     set->allocators = g_ptr_array_new_with_free_func(allocator_free);
+    set->gaps = g_ptr_array_new_with_free_func(g_free);
     set->entries = g_array_new(false, false, sizeof(struct allocator_entry));
     g_autoptr(GArray) modules = allocator_list_modules(space);
     for (unsigned index = 0; index < modules->len; index++) {
         const struct code_region *module = &g_array_index(modules, struct code_region, index);
         // An old loader has a `malloc` of its own for its start.
-        if (!allocator_is_loader(module->image) &&
-            !add_module(set, module, module->image == address_space_program(space), err))
-            return NULL;
+        if (!allocator_is_loader(module->image))
+            add_module(set, module, module->image == address_space_program(space));
     }
     return set->allocators->len > 0 || fail_none(space, err) ? g_steal_pointer(&set) : NULL;
 }
@@ -152,6 +149,7 @@ static void allocator_set_clear(void *data)
     struct allocator_set *set = data;
     g_ptr_array_unref(set->allocators);
     g_array_unref(set->entries);
+    g_ptr_array_unref(set->gaps);
 }
 
 void allocator_set_unref(struct allocator_set *set)

@@ -1,12 +1,16 @@
 #include "heap/entry_points.h"
 
 #include "arch/hook.h"
-#include "base/warning.h"
 #include "code/symbol_table.h"
+#include "heap/inlining.h"
 
 #include <string.h>
 
 #define NONE AGENT_NO_ARGUMENT
+
+enum {
+    MOST_UNSEEN_CALLERS = 4
+};
 
 struct family {
     const char *names; // Apart by spaces.
@@ -51,7 +55,19 @@ static const struct family TCMALLOC_OPERATORS[] = {
     {0},
 };
 
-static bool is_listed(const GArray *entries, uint64_t address)
+// Redis and Valkey are built with link-time optimisation, which puts jemalloc inside these.
+static const struct family REDIS_FAMILIES[] = {
+    {"zfree zfree.part.0 zfree_usable zfree_with_size valkey_free valkey_free.part.0", AGENT_FREE},
+    {"zmalloc zmalloc_usable ztrymalloc ztrymalloc_usable zcalloc zcalloc_usable ztrycalloc "
+     "ztrycalloc_usable valkey_malloc valkey_calloc",
+     AGENT_ALLOCATE, 0, NONE, NONE},
+    {"zcalloc_num", AGENT_ALLOCATE_OUTER, 1, 0, NONE},
+    {"zrealloc zrealloc_usable ztryrealloc ztryrealloc_usable valkey_realloc", AGENT_REALLOCATE, 1,
+     NONE, NONE},
+    {0},
+};
+
+bool entry_points_have(const GArray *entries, uint64_t address)
 {
     for (unsigned index = 0; index < entries->len; index++) {
         if (g_array_index(entries, struct allocator_entry, index).address == address)
@@ -61,14 +77,19 @@ static bool is_listed(const GArray *entries, uint64_t address)
 }
 
 /** Whether an operator only jumps to a function that is hooked, or that calls one. */
-static bool only_forwards(const struct allocator *allocator, const struct symbol *symbol)
+static bool only_forwards(const GArray *entries, const struct allocator *allocator,
+                          const struct symbol *symbol)
 {
     size_t available = 0;
     const uint8_t *code = image_at(allocator->image, symbol->start, &available);
     uint8_t first[HOOK_CODE_MARGIN] = {0};
     if (code)
         memcpy(first, code, MIN(available, sizeof first));
-    return arch_thunk_target(&(struct hook_function){symbol->start, 0, first});
+    uint64_t target = arch_thunk_target(&(struct hook_function){symbol->start, 0, first});
+    struct symbol other;
+    return target && symbol_table_at(image_symbols(allocator->image), target, &other) &&
+           (g_str_has_suffix(other.name, "@plt") || g_str_has_prefix(other.name, "_Z") ||
+            entry_points_have(entries, allocator->bias + target));
 }
 
 static struct agent_hook describe(const struct allocator *allocator, const struct family *family)
@@ -87,8 +108,8 @@ static struct agent_hook describe(const struct allocator *allocator, const struc
     return hook;
 }
 
-static bool add_families(GArray *entries, const struct allocator *allocator, const char *prefix,
-                         const struct family *families, struct error *err)
+static bool add_families(struct allocator_set *set, const struct allocator *allocator,
+                         const char *prefix, const struct family *families)
 {
     for (const struct family *family = families; family->names; family++) {
         g_auto(GStrv) names = g_strsplit(family->names, " ", -1);
@@ -96,41 +117,78 @@ static bool add_families(GArray *entries, const struct allocator *allocator, con
             g_autofree char *full = g_strconcat(prefix, *name, NULL);
             struct symbol symbol;
             if (!symbol_table_named(image_symbols(allocator->image), full, &symbol) ||
-                is_listed(entries, allocator->bias + symbol.start) ||
-                (families == JEMALLOC_OPERATORS && only_forwards(allocator, &symbol)))
+                entry_points_have(set->entries, allocator->bias + symbol.start) ||
+                (families == JEMALLOC_OPERATORS && only_forwards(set->entries, allocator, &symbol)))
                 continue;
             struct allocator_entry entry = {symbol.name, allocator, allocator->bias + symbol.start,
                                             symbol.size, describe(allocator, family)};
             if (symbol.is_ifunc || (family->action == AGENT_NEW && !entry.hook.substitute))
-                return fail(err, 0, "preload another allocator, such as jemalloc",
+                return fail(&set->obstacle, 0, "preload another allocator, such as jemalloc",
                             "cannot hook %s in %s: its implementation cannot be found", full,
                             image_path(allocator->image));
-            g_array_append_val(entries, entry);
+            g_array_append_val(set->entries, entry);
         }
     }
     return true;
 }
 
-bool entry_points_add(GArray *entries, const struct allocator *allocator, struct error *err)
+static bool add_inlined(struct allocator_set *set, const struct allocator *allocator)
 {
-    if (!add_families(entries, allocator, allocator->prefix, C_FAMILIES, err))
-        return false;
-    if (allocator->kind == ALLOCATOR_TCMALLOC) {
-        // It checks that `delete` gets a block from `new`, and ours would come from `malloc`.
-        if (allocator_function(allocator, "", "_ZN25DebugMallocImplementation15VerifyAllMemoryEv"))
-            return fail(err, 0, "use tcmalloc's ordinary library",
-                        "cannot hook tcmalloc's debugging allocator, %s",
-                        image_path(allocator->image));
-        return add_families(entries, allocator, "", TCMALLOC_OPERATORS, err);
+    g_autoptr(GPtrArray) callers = inlining_find(allocator, set->entries);
+    if (callers->len > 0 && allocator_function(allocator, "", "zmalloc_used_memory")) {
+        if (!add_families(set, allocator, "", REDIS_FAMILIES))
+            return false;
+        g_ptr_array_unref(callers);
+        callers = inlining_find(allocator, set->entries);
     }
-    // A program or a library may have operators of its own beside the jemalloc that it links in.
-    if (allocator->kind == ALLOCATOR_JEMALLOC &&
-        (allocator_function(allocator, "", "_ZL9handleOOMmb") ||
-         strstr(image_path(allocator->image), "/libjemalloc")))
-        return add_families(entries, allocator, "", JEMALLOC_OPERATORS, err);
+    const char *path = image_path(allocator->image);
+    if (callers->len > MOST_UNSEEN_CALLERS)
+        return fail(&set->obstacle, 0,
+                    "build jemalloc without -flto, or link it as a shared library",
+                    "cannot hook jemalloc in %s: it is inlined into %s and %u more functions", path,
+                    (const char *)callers->pdata[0], callers->len - 1);
+    for (unsigned index = 0; index < callers->len; index++)
+        g_ptr_array_add(
+            set->gaps,
+            g_strdup_printf(
+                "jemalloc is inlined into %s in %s: what that function itself allocates is "
+                "missing, and what it frees stays in use",
+                (const char *)callers->pdata[index], path));
+    return true;
+}
+
+static bool add_jemalloc(struct allocator_set *set, const struct allocator *allocator)
+{
+    bool is_library = strstr(image_path(allocator->image), "/libjemalloc");
+    // A program may have operators of its own beside the jemalloc that it links in.
+    bool has_operators = is_library || allocator_function(allocator, "", "_ZL9handleOOMmb");
+    return (!has_operators || add_families(set, allocator, "", JEMALLOC_OPERATORS)) &&
+           (is_library || add_inlined(set, allocator));
+}
+
+static bool add_tcmalloc(struct allocator_set *set, const struct allocator *allocator)
+{
+    // It checks that `delete` gets a block from `new`, and ours would come from `malloc`.
+    if (allocator_function(allocator, "", "_ZN25DebugMallocImplementation15VerifyAllMemoryEv"))
+        return fail(&set->obstacle, 0, "use tcmalloc's ordinary library",
+                    "cannot hook tcmalloc's debugging allocator, %s", image_path(allocator->image));
+    return add_families(set, allocator, "", TCMALLOC_OPERATORS);
+}
+
+bool entry_points_add(struct allocator_set *set, const struct allocator *allocator)
+{
+    if (!add_families(set, allocator, allocator->prefix, C_FAMILIES))
+        return false;
+    if (allocator->kind == ALLOCATOR_TCMALLOC)
+        return add_tcmalloc(set, allocator);
+    if (allocator->kind == ALLOCATOR_JEMALLOC)
+        return add_jemalloc(set, allocator);
     if (allocator->kind == ALLOCATOR_OTHER && allocator_function(allocator, "", "_Znwm"))
-        warning_add("%s has an unknown allocator: what its `new` does not get from `malloc` is "
-                    "missing from the profile",
-                    image_path(allocator->image));
+        g_ptr_array_add(
+            set->gaps,
+            g_strdup_printf(
+                "%s has an unknown allocator: what its `new` does not get from `malloc` is "
+                "missing from the profile",
+                image_path(allocator->image)));
     return true;
 }

@@ -113,6 +113,8 @@ static bool patch_all(struct relocation *relocation, GArray *holds, const GArray
 bool hooks_check(const struct residence *residence, const struct allocator_set *set,
                  struct error *err)
 {
+    if (set->obstacle.cause[0])
+        return fail(err, 0, set->obstacle.remedy, "%s", set->obstacle.cause);
     for (unsigned index = 0; index < set->entries->len; index++) {
         const struct allocator_entry *entry =
             &g_array_index(set->entries, struct allocator_entry, index);

@@ -48,8 +48,11 @@ bool heap_session_attach(struct heap_session *session, const struct injector *in
     if (residence_move_in(session->residence, injector, err) &&
         hooks_install(session->residence, session->allocators, injector, &session->longest_pause,
                       err) &&
-        start_sampling(session, err))
+        start_sampling(session, err)) {
+        for (unsigned index = 0; index < session->allocators->gaps->len; index++)
+            warning_add("%s", (const char *)session->allocators->gaps->pdata[index]);
         return true;
+    }
     int64_t pause;
     (void)!hooks_remove(session->residence, injector, &pause, NULL);
     return false;

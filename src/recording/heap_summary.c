@@ -91,11 +91,13 @@ static void add_comparison(struct summary *summary, const struct heap_findings *
     if (change.has_totals && change.attributed > NOTICEABLE / 2 &&
         change.in_use < change.attributed / 2)
         summary_add_line(
-            summary, "most of what was attributed took the place of blocks from before the attach, "
-                     "as in a cache: it is a leak only if it goes on in a longer recording");
+            summary, "the total grew less, as blocks from before the attach were freed: a stack "
+                     "that only replaces those, like a cache, levels off in a longer recording");
     if (change.has_totals && change.in_use > 2 * change.attributed + NOTICEABLE)
-        summary_add_line(summary, "the allocator's total grew by more than was asked of it: it "
-                                  "rounds small blocks up, and caches freed ones");
+        summary_add_line(
+            summary,
+            "the total grew by more than was attributed: the allocator rounds small blocks up and "
+            "caches freed ones, and calls that were inlined into a stripped program are not seen");
     explain_gap(summary, findings, change);
 }
 

@@ -10,6 +10,10 @@
 #define LONGEST_WAIT (640 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
 
+enum {
+    BATCH = 128
+};
+
 static struct thread_glance glance_at(struct process *process, pid_t tid,
                                       struct thread_features features)
 {
@@ -111,6 +115,9 @@ static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int6
             tracer_pending(attempt->injector->tracer) > 0)
             g_hash_table_add(attempt->seen, GINT_TO_POINTER(thread->tid));
         going = interrupt(attempt, thread->tid);
+        // Each wait goes through the traced threads, newest first, so it is quick only in batches.
+        if (going && thread->sleeping && tracer_pending(attempt->injector->tracer) == BATCH)
+            going = gather(attempt, clock_now() + wait);
     }
     // Until a thread has stopped it may start another, and a list taken while one exits has gaps.
     int64_t deadline = clock_now() + wait;

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Heap profiles of real programs, and the long safety runs.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2030,SC2031 # The helpers set these variables.
 
 load ../helpers
 load ../heap/helpers
@@ -40,16 +40,29 @@ start_dotnet() {
     assert_line --regexp '^steps: [0-9]{3}'
 }
 
-@test "a redis-server that is being filled" {
-    start redis-server --port 0 --unixsocket redis.sock --save '' > redis.log
+# fill_redis PROGRAM
+fill_redis() {
+    start "$1" --port 0 --unixsocket redis.sock --save '' > redis.log
     target_pid=$started_pid
     wait_until test -S redis.sock
     start redis-benchmark -s redis.sock -t set -n 100000000 -r 1000000000 -d 200 -c 2 -q > /dev/null
     summarize -d 2
-    assert_grows '(sdsnewlen|createStringObject|createObject|createRawStringObject)'
-    assert_output --partial "jemalloc's total +"
-    assert_between "$(figure attributed_bytes)" $(($(figure allocator_growth_bytes) * 6 / 10)) "$(figure allocator_growth_bytes)"
+    assert_grows '(sdsnewlen|Object|kvobj)'
+    assert_output --regexp "jemalloc[+a-z]*'s total [+]"
+    # The total counts rounding, and the blocks in thread caches.
+    local total
+    total=$(figure allocator_growth_bytes)
+    assert_between "$(figure attributed_bytes)" $((total * 6 / 10 - 1000000)) $((total + 2000000))
     assert_share heap.folded 'aeMain;.*readQueryFromClient' 90 100
+    assert_between "$(figure heap_samples_dropped)" 0 0
+}
+
+@test "a redis-server that is being filled" {
+    fill_redis redis-server
+}
+
+@test "a redis-server with jemalloc inlined by link-time optimisation" {
+    fill_redis "$("$ROOT/.ci/conda-prefix" redis-server)/bin/redis-server"
 }
 
 @test "a Python function that keeps what it builds" {

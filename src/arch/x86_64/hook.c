@@ -91,6 +91,13 @@ bool arch_build_hook(const struct hook_request *request, struct hook_code *code,
            fail(err, 0, NULL, "its first instructions refer to something out of reach");
 }
 
+uint64_t arch_possible_call_target(const uint8_t code[HOOK_MAX_PATCH], uint64_t address)
+{
+    int32_t distance;
+    memcpy(&distance, code + 1, sizeof distance);
+    return code[0] == 0xe8 || code[0] == 0xe9 ? address + 5 + (uint64_t)distance : 0;
+}
+
 bool arch_is_saved_pc(const uint64_t *words, size_t count, size_t index)
 {
     // A signal frame has rip, flags, cs; the call stub's has rip, cs, flags.
