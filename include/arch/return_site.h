@@ -23,6 +23,9 @@ bool arch_is_interpreter_return(const struct return_site *site);
 /** Where that interpreter keeps its caller's stack pointer, given its frame pointer. */
 uint64_t arch_interpreter_sender_slot(uint64_t fp);
 
+/** Finds the last prologue of a method that HotSpot has compiled. Returns NULL if there is none. */
+const uint8_t *arch_last_hotspot_prologue(const uint8_t *code, size_t size);
+
 /** Whether the site follows the first call of a thread that `clone` has just made. */
 bool arch_is_thread_start(const struct return_site *site);
 

@@ -37,6 +37,22 @@ static void skip_interpreter_locals(const struct cursor *cursor, struct cursor *
         caller->regs.value[ARCH_REG_SP] = sender_sp;
 }
 
+/** A frame that gcc has realigned holds a copy of its return address, and points past the real one.
+ */
+static void skip_realignment(const struct cursor *cursor, struct cursor *caller)
+{
+    uint64_t fp = cursor->regs.value[ARCH_REG_FP], sp, original;
+    for (uint64_t slot = fp - sizeof sp; fp - slot <= ARCH_RULE_STEPS * sizeof sp;
+         slot -= sizeof sp) {
+        if (stack_copy_read(cursor->copy, slot, &sp) && sp - cursor_sp(caller) < SEARCH_BYTES &&
+            stack_copy_read(cursor->copy, sp - sizeof sp, &original) &&
+            original == cursor_pc(caller)) {
+            caller->regs.value[ARCH_REG_SP] = sp;
+            return;
+        }
+    }
+}
+
 static enum step apply_checked(struct cursor *cursor, const struct frame_rule *rule)
 {
     struct cursor caller = *cursor;
@@ -81,7 +97,11 @@ static bool try_callee(struct rule_book *book, struct cursor *cursor, uint64_t s
 static enum step follow_frame_pointer(struct cursor *cursor)
 {
     struct frame_rule rule = arch_frame_pointer_rule();
-    return apply_checked(cursor, &rule);
+    struct cursor callee = *cursor;
+    enum step result = apply_checked(cursor, &rule);
+    if (result == STEP_DONE && callee.region.image)
+        skip_realignment(&callee, cursor);
+    return result;
 }
 
 /** A leaf may keep its return address in the link register, and `word` is then its caller's. */

@@ -10,6 +10,7 @@
 enum {
     SET_BITS = 12,
     WAYS = 4,
+    LONGEST_METHOD = 32768,
 };
 
 static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
@@ -73,8 +74,21 @@ static enum ruling_kind read_tables(const struct cursor *cursor, struct frame_ru
     return special != RULING_NONE ? special : kind[answer];
 }
 
+/** The JVM's map is out of date as soon as it is written, and an endless loop has no return. */
+static uint64_t hotspot_method_start(const struct cursor *cursor)
+{
+    size_t size = MIN(cursor_pc(cursor) - cursor->region.start, LONGEST_METHOD);
+    uint64_t from = cursor_pc(cursor) - size;
+    g_autofree uint8_t *code = g_malloc(size);
+    const uint8_t *start =
+        arch_last_hotspot_prologue(code, cursor_read_code(cursor, from, code, size));
+    return start ? from + (uint64_t)(start - code) : 0;
+}
+
 static uint64_t function_start(const struct cursor *cursor)
 {
+    if (!cursor->region.image && address_space_runs_hotspot(cursor->space))
+        return hotspot_method_start(cursor);
     const struct code_region *region = &cursor->region;
     struct symbol symbol;
     if (region->image && (image_function_start(region->image, cursor_address(cursor) - region->bias,

@@ -55,6 +55,8 @@ static enum step step(struct unwinder *unwinder, struct cursor *cursor, struct f
         break;
     case RULING_EXPRESSION:
         result = expression_step(unwinder->expressions, cursor);
+        if (result == STEP_LOST)
+            return code_step(unwinder->rules, cursor, 0);
         break;
     case RULING_ROOT:
         return STEP_ROOT;

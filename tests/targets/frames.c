@@ -7,6 +7,7 @@
 
 #include <alloca.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #define USE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
@@ -30,7 +31,8 @@ FRAME static void pass(void)
 
 FRAME static void doze(void)
 {
-    sleep(1000);
+    // Unlike `sleep`, this leaves no frame pointer on the stack.
+    syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
     NO_TAIL_CALL();
 }
 
@@ -116,9 +118,12 @@ FRAME static void on_own_stack(void)
 
 FRAME static void in_vdso(void)
 {
+    // Reading the time starts over if it takes long, so that single steps would never get out.
     do
-        now();
+        clock_getres(CLOCK_MONOTONIC, &(struct timespec){0});
     while (leaf == spin);
+    leaf();
+    NO_TAIL_CALL();
 }
 
 static const struct kind {

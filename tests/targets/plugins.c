@@ -32,12 +32,12 @@ static inline __attribute__((always_inline)) void use(const char *path, const ch
     if (!is_ready)
         ready();
     is_ready = true;
-    int64_t duration = atoll(microseconds) * 1000, end = now() + duration;
+    int64_t duration = atoll(microseconds) * 1000, end = duration ? now() + duration : 0;
     do {
         work(duration ? 100000 : 1);
         if (told_to_rest)
             resting();
-    } while (now() < end);
+    } while (end && now() < end);
     dlclose(library);
 }
 

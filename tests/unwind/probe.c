@@ -2,7 +2,7 @@
  * unwind-probe stop|step PID COUNT
  *
  * Stops the threads of a process COUNT times, or single-steps its first thread that often. Prints
- * a folded stack for each stop, whose root says how it compares:
+ * a folded stack for each stop or new place, whose root says how it compares:
  *
  *   agrees, differs, alone   with stock libunwind-ptrace at the same stop; alone if that failed
  *   same, needs, wrong       with our own result from only the stack pointer and the pc
@@ -28,6 +28,9 @@ struct probe {
     struct address_space *space;
     struct unwinder *unwinder;
     unw_addr_space_t stock;
+    void *stock_context;
+    GHashTable *has_table; // Addresses for which it has found one.
+    GHashTable *visited;   // Single steps, by stack pointer and pc.
     uint8_t *bytes[STACK_SEGMENTS];
 };
 
@@ -55,23 +58,26 @@ static bool is_frame_at(struct probe *probe, const struct frame *frame, uint64_t
     return pc == address || pc == address + 1;
 }
 
-static const char *compare_with_stock(struct probe *probe, pid_t tid, struct unwound ours,
-                                      int64_t time)
+/** Without a table it guesses, and makes up a function of one byte. */
+static bool stock_has_table(struct probe *probe, unw_cursor_t *cursor, uint64_t pc)
 {
-    void *context = _UPT_create(tid);
-    unw_cursor_t cursor;
     unw_proc_info_t info;
+    return g_hash_table_contains(probe->has_table, (void *)pc) ||
+           (unw_get_proc_info(cursor, &info) == 0 && info.end_ip > info.start_ip + 1 &&
+            g_hash_table_add(probe->has_table, (void *)pc));
+}
+
+static const char *compare_with_stock(struct probe *probe, struct unwound ours, int64_t time)
+{
+    unw_cursor_t cursor;
     size_t count = 0;
     bool same = true;
-    int more = unw_init_remote(&cursor, probe->stock, context) == 0 ? 1 : -1;
+    int more = unw_init_remote(&cursor, probe->stock, probe->stock_context) == 0 ? 1 : -1;
     for (unw_word_t pc; more > 0; count++) {
         unw_get_reg(&cursor, UNW_REG_IP, &pc);
         same = same && count < ours.count && is_frame_at(probe, &ours.frame[count], pc, time);
-        // Without a table it guesses, and makes up a function of one byte.
-        bool has_table = unw_get_proc_info(&cursor, &info) == 0 && info.end_ip > info.start_ip + 1;
-        more = has_table ? unw_step(&cursor) : -1;
+        more = stock_has_table(probe, &cursor, pc) ? unw_step(&cursor) : -1;
     }
-    _UPT_destroy(context);
     if (more < 0)
         return "alone";
     return same && count == ours.count && ours.end == UNWIND_ROOT ? "agrees" : "differs";
@@ -99,11 +105,15 @@ static void examine(struct probe *probe, pid_t tid)
     struct thread_context context;
     if (!arch_read_context(tid, &context))
         return;
+    struct regs regs = arch_context_regs(&context);
+    uint64_t place = regs.value[ARCH_REG_PC] ^ regs.value[ARCH_REG_SP] << 44;
+    if (probe->visited && !g_hash_table_add(probe->visited, (void *)place))
+        return;
     struct stack_copy copy = copy_stack(probe, &context);
     address_space_sync(probe->space);
     struct unwound whole = unwinder_unwind(probe->unwinder, probe->space, &copy);
     g_autofree char *stack = fold(whole);
-    const char *stock = compare_with_stock(probe, tid, whole, copy.time);
+    const char *stock = compare_with_stock(probe, whole, copy.time);
 
     copy.regs.known = UINT64_C(1) << ARCH_REG_SP | UINT64_C(1) << ARCH_REG_PC;
     struct unwound bare = unwinder_unwind(probe->unwinder, probe->space, &copy);
@@ -126,11 +136,13 @@ static void stop_thread(struct probe *probe, pid_t tid, int steps)
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0 || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL))
         return;
     long signal;
+    probe->stock_context = _UPT_create(tid);
     while ((signal = await_stop(tid)) >= 0) {
         examine(probe, tid);
         if (--steps <= 0 || ptrace(PTRACE_SINGLESTEP, tid, NULL, signal) != 0)
             break;
     }
+    _UPT_destroy(probe->stock_context);
     ptrace(PTRACE_DETACH, tid, NULL, signal);
 }
 
@@ -158,11 +170,17 @@ int main(int argc, char **argv)
                           address_space_create(store, process),
                           unwinder_create(),
                           unw_create_addr_space(&_UPT_accessors, 0),
-                          {g_malloc(SEGMENT_SIZE), g_malloc(SEGMENT_SIZE)}};
-    if (strcmp(argv[1], "step") == 0)
+                          .has_table = g_hash_table_new(NULL, NULL),
+                          .bytes = {g_malloc(SEGMENT_SIZE), g_malloc(SEGMENT_SIZE)}};
+    unw_set_caching_policy(probe.stock, UNW_CACHE_GLOBAL);
+    if (strcmp(argv[1], "step") == 0) {
+        probe.visited = g_hash_table_new(NULL, NULL);
         stop_thread(&probe, process_pid(process), atoi(argv[3]));
-    else
+        g_hash_table_unref(probe.visited);
+    } else {
         stop_all(&probe, atoi(argv[3]));
+    }
+    g_hash_table_unref(probe.has_table);
     g_free(probe.bytes[0]);
     g_free(probe.bytes[1]);
     unw_destroy_addr_space(probe.stock);

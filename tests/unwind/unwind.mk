@@ -17,10 +17,17 @@ $(FRAMES_KINDS:%=$(TARGETS)/frames-%): $(TARGETS)/frames-%: tests/targets/frames
 	@mkdir -p $(@D)
 	@$(FRAMES_$*) $(TARGET_CFLAGS) -o $@ $<
 
-# Libraries that differ only in a name, so that each takes the other's place.
-$(TARGETS)/twin-%.so: tests/unwind/twin.c tests/targets/target.h
+$(TARGETS)/in_libc-musl $(TARGETS)/in_libc-musl-static: $(TARGETS)/in_libc-%: tests/targets/in_libc.c tests/targets/target.h
 	@mkdir -p $(@D)
-	@$(CC) $(TARGET_CFLAGS) -shared -fPIC -DWORK=work_$* -o $@ $<
+	@$(FRAMES_$*) $(TARGET_CFLAGS) -o $@ $<
 
-TEST_PROGRAMS += $(BUILD)/unwind-probe $(FRAMES_KINDS:%=$(TARGETS)/frames-%) $(TARGETS)/twin-a.so \
-	$(TARGETS)/twin-b.so
+# Libraries that differ only in a name, so that each takes the other's place.
+TWINS := $(foreach name,a b,$(TARGETS)/twin-$(name).so $(TARGETS)/twin-$(name)-no-id.so)
+
+$(TWINS): $(TARGETS)/twin-%.so: tests/unwind/twin.c tests/targets/target.h
+	@mkdir -p $(@D)
+	@$(CC) $(TARGET_CFLAGS) -shared -fPIC -DWORK=work_$(*:-no-id=) -o $@ $< \
+		$(if $(filter %-no-id,$*),-Xlinker --build-id=none)
+
+TEST_PROGRAMS += $(BUILD)/unwind-probe $(FRAMES_KINDS:%=$(TARGETS)/frames-%) $(TWINS) \
+	$(TARGETS)/in_libc-musl $(TARGETS)/in_libc-musl-static

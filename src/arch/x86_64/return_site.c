@@ -71,6 +71,17 @@ uint64_t arch_interpreter_sender_slot(uint64_t fp)
     return fp - 8;
 }
 
+const uint8_t *arch_last_hotspot_prologue(const uint8_t *code, size_t size)
+{
+    // It touches the stack far below, mov %eax, -N(%rsp), and then pushes %rbp.
+    for (size_t end = size; end >= 8; end--) {
+        const uint8_t *start = code + end - 8;
+        if (memcmp(start, "\x89\x84\x24\x00", 4) == 0 && memcmp(start + 6, "\xff\x55", 2) == 0)
+            return start;
+    }
+    return NULL;
+}
+
 bool arch_is_thread_start(const struct return_site *site)
 {
     // A system call, then xor %ebp, %ebp: the ABI's mark of an outermost frame.
