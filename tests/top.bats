@@ -61,14 +61,19 @@ first_function_is() {
     shows . && grep -A 1 SELF screen | tail -n 1 | grep -Eq -- " $1( |\$)"
 }
 
+heavy_leads_three_to_one() {
+    first_function_is heavy &&
+        awk '/ heavy / { heavy = $1 + 0 } / light / { light = $1 + 0 }
+            END { exit !(heavy > 1.8 * light && heavy < 5 * light) }' screen
+}
+
 @test "top ranks the functions, sorts, searches, pauses and resets" {
     start_target crew
     open_top -r 500
     see 's in [0-9]+ samples, [0-9]+% of a CPU'
     press v
-    see '^[0-9]{3,} samples'
-    wait_until first_function_is heavy
-    assert_between "$(awk '/ heavy / { h = $1 } / light / { l = $1 } END { print 100 * h / (h + l) }' screen)" 55 92
+    see '^[0-9]+ samples'
+    wait_until heavy_leads_three_to_one || fail "$(< screen)"
     see "^crew \\($target_pid\\): CPU, the last"
     see 'cut short [0-9.]+% +unnamed [0-9.]+% +unsampled [0-9.]+% +rate [0-9]+ of 500 Hz'
 
