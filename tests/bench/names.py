@@ -64,6 +64,8 @@ def bench_perf_map(folder: Path) -> None:
         in_place = Path(f"/tmp/perf-{target.pid}.map")
         try:
             command = [SAMPLER, "attach", target.pid, "-q", "-r", 999, "-d", 2, "--stats", stats, "-o", output]
+            measure(command)
+            usual = json.loads(stats.read_text())["ticks"]
             with subprocess.Popen(words(command)):
                 time.sleep(1)
                 in_place.hardlink_to(spare.name)
@@ -78,13 +80,12 @@ def bench_perf_map(folder: Path) -> None:
         "under 3x",
         seconds < 3 * peer,
     )
-    summary = json.loads(stats.read_text())
-    rate = summary["samples"] / summary["profiled_seconds"]
+    ticks = json.loads(stats.read_text())["ticks"]
     report(
         "Sampling at 999 Hz while that map appears",
-        f"{rate:.0f} Hz; {summary['ticks_skipped']} ticks skipped",
+        f"{ticks / usual:.2f}x: {ticks} ticks; without it {usual}",
         "no stall",
-        rate > 0.97 * 999,
+        ticks > 0.97 * usual,
     )
 
 
