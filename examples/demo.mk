@@ -3,7 +3,7 @@ DEMO := $(BUILD)/demo
 .PHONY: demo
 
 demo: ## Install what is missing, build, and profile an example into build/demo/cpu.html
-	@.ci/install-packages build
+	@.ci/install-packages build demo
 	@$(MAKE) $(JOBS) $(BUILD)/sampler $(DEMO)/logs
 	@examples/demo/run $(BUILD)/sampler $(DEMO)/logs $(DEMO)
 

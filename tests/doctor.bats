@@ -7,7 +7,7 @@ load access
 load advice
 
 @test "doctor neither wakes, stops nor changes the process" {
-    start_ready sh -c 'echo ready; exec sleep infinity'
+    start_ready sampler allow sh -c 'echo ready; exec sleep infinity'
     wait_until grep -q sleep "/proc/$target_pid/comm"
     wait_until state_is "$target_pid" S
     grep ctxt_switches "/proc/$target_pid/status" | cat - "/proc/$target_pid/maps" > before
@@ -22,7 +22,7 @@ load advice
 @test "with no PID it lists what can be attached to, busiest first, and names stay text" {
     start_scene
     cp /bin/sleep $'idle\e[2J'
-    start "${in_scene[@]}" "${POWERLESS[@]}" $'./idle\e[2J' infinity
+    start "${in_scene[@]}" "${POWERLESS[@]}" sampler allow $'./idle\e[2J' infinity
     wait_until scene_pid 'idle.*'
     start_ready "${in_scene[@]}" "${POWERLESS[@]}" "$TARGETS/chain"
     run -0 "${in_scene[@]}" "${POWERLESS[@]}" sampler doctor
@@ -82,16 +82,16 @@ load advice
 @test "LuaJIT shows [jit] and a warning, also with its compiler off and under another name" {
     local loop='print("ready") io.stdout:flush() local x = 1 while true do x = (x * 31 + 7) % 65536 end'
     cp "$(command -v luajit)" game
-    start_ready ./game -e "$loop"
+    start_ready sampler allow ./game -e "$loop"
     assert_advice LuaJIT LUAJIT_USE_PERFTOOLS 'code from LuaJIT that has no names'
     assert_profile out '\[jit\]$'
     kill "$target_pid"
-    start_ready luajit -joff -e "$loop"
+    start_ready sampler allow luajit -joff -e "$loop"
     assert_advice LuaJIT LUAJIT_USE_PERFTOOLS 'the interpreter of LuaJIT'
 }
 
 @test "an interpreter's loop gets its advice, from dump too" {
-    start_ready /usr/bin/python3 -uc $'print("ready")\nwhile True: pass'
+    start_ready sampler allow /usr/bin/python3 -uc $'print("ready")\nwhile True: pass'
     assert_advice CPython '-X perf' 'the interpreter of CPython'
     run -0 sampler dump "$target_pid"
     assert_output --regexp 'warning: .*the interpreter of CPython.*hint: .*-X perf'
@@ -104,7 +104,7 @@ load advice
 }
 
 @test "native code gets no advice, though a heap profile has left its agent there" {
-    start_target logs
+    start_ready sampler allow "$TARGETS/logs"
     sampler attach "$target_pid" -q -m heap -d 0.05 -o out
     run -0 sampler doctor "$target_pid"
     assert_line --regexp '^ok +runtime +native'

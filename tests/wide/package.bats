@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The ways in which sampler reaches a user, each doing its main job outside the checkout.
-# shellcheck disable=SC2154,SC2016 # The helpers set these variables; inner shells expand those.
+# shellcheck disable=SC2153,SC2154,SC2016 # The helpers set these variables; inner shells expand those.
 
 load ../helpers
 load ../access
