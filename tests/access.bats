@@ -97,18 +97,12 @@ signal.pause()'
     assert_refusal "$target_pid" "process $started_pid \(strace\) is tracing it" detach sampler
 }
 
-@test "a /proc of another PID namespace, or none, is refused" {
+@test "a /proc of another PID namespace is refused" {
     without_leak_check
     assert_refusal 1 '/proc belongs to another PID namespace' --mount-proc unshare --map-root-user --pid --fork sampler
     run -1 unshare --map-root-user --pid --fork sampler run -- touch ran
     assert_output --partial 'another PID namespace'
     assert [ ! -e ran ]
-    start_scene
-    # The scene's /proc, without its PID namespace, has no entry for us.
-    local mounts_only=("${in_scene[@]/--pid/--mount}")
-    assert_refusal 1 '/proc belongs to another PID namespace' nsenter "${mounts_only[@]}" sampler
-    assert_refusal 1 '/proc is not mounted' 'mount -t proc' \
-        unshare --map-root-user --mount sh -c 'mount -t tmpfs none /proc && exec sampler "$@"' -
 }
 
 @test "allow becomes the command, after it has named any process its tracer" {

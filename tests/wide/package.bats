@@ -119,3 +119,13 @@ profiles_from_empty_root() {
     assert_output --partial 'No such file or directory'
     run -1 grep -E ' (_nss_\w+|__nss_\w+)$' <(nm "$BUILD/sampler-static")
 }
+
+# Not in `make test`: a sanitized program cannot run without its /proc/self.
+@test "a /proc with no entry for the sampler, or none at all, is refused" {
+    start_scene
+    # The scene's /proc, without its PID namespace, has no entry for us.
+    local mounts_only=("${in_scene[@]/--pid/--mount}")
+    assert_refusal 1 '/proc belongs to another PID namespace' nsenter "${mounts_only[@]}" sampler
+    assert_refusal 1 '/proc is not mounted' 'mount -t proc' \
+        unshare --map-root-user --mount sh -c 'mount -t tmpfs none /proc && exec sampler "$@"' -
+}
