@@ -86,6 +86,13 @@ signal.pause()'
     done
 }
 
+@test "wall mode shows throttled time as [runnable], as the warning says" {
+    make_group cpu cpu.cfs_quota_us 10000 cpu.max '10000 100000'
+    start_ready "${in_group[@]}" "$TARGETS/chain"
+    sampler attach "$target_pid" -q -m wall --states -d 1 > out
+    assert_share out '\[runnable\]$' 65 100
+}
+
 @test "near the memory limit it does without inlines, says so, and gets nobody killed" {
     make_group memory memory.limit_in_bytes 96M memory.max 96M
     start_ready "${in_group[@]}" "$TARGETS/inlined"
