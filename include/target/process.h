@@ -47,9 +47,13 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
 /** Reads memory without pausing the process. Returns the bytes read before the first gap. */
 size_t process_read(struct process *process, uint64_t address, void *buffer, size_t size);
 
+/** Call it after `exec`: a child of `vfork` would go on reading its parent's memory, which lives.
+ */
+void process_reopen_memory(struct process *process);
+
 /**
- * The same, faster, through thread `tid`. The caller vouches that `tid` is the process's: it
- * holds the thread, or checks afterwards that it still lives.
+ * Like `process_read`, but faster, through thread `tid`. The caller vouches that `tid` is the
+ * process's: it holds the thread, or checks afterwards that it still lives.
  */
 size_t process_read_through(struct process *process, pid_t tid, uint64_t address, void *buffer,
                             size_t size);

@@ -68,8 +68,7 @@ static bool is_same_code(const struct region *one, const struct region *other)
     return one->code.image == other->code.image && one->code.bias == other->code.bias;
 }
 
-/** Decides since when `region` has surely been there. `since` is 0 if nothing else can have been.
- */
+/** Decides since when `region` has surely been there: 0 if nothing else can have been. */
 static void date(struct address_space *space, struct region *region, uint64_t unbroken, int64_t now)
 {
     const struct region *old = layout_find(space->layout, region->code.start, region->code.end);
@@ -80,10 +79,12 @@ static void date(struct address_space *space, struct region *region, uint64_t un
     }
     bool may_have_followed_another =
         region->load.node ? region->load.number >= unbroken : space->has_unloaded;
-    if ((old && !is_same) || (region->code.image && may_have_followed_another))
+    if (region->code.image && may_have_followed_another && !region->load.node)
+        region->since = now + SECOND; // Half loaded or half unloaded, unless it stays so.
+    else if ((old && !is_same) || (region->code.image && may_have_followed_another))
         region->since = now;
     else if (old)
-        region->since = old->since;
+        region->since = MIN(old->since, now);
     space->changed |= region->code.image && !is_same;
 }
 
@@ -113,7 +114,10 @@ static bool follow_exec(struct address_space *space, GBytes *auxv)
 {
     g_autoptr(GBytes) old = space->auxv;
     space->auxv = auxv;
-    if (!old || g_bytes_equal(old, auxv))
+    if (old && g_bytes_equal(old, auxv))
+        return false;
+    process_reopen_memory(space->process);
+    if (!old)
         return false;
     space->loader = (struct loader){0};
     space->has_unloaded = space->has_hotspot = false;

@@ -133,6 +133,13 @@ static struct image *copy_vdso(struct process *process, const struct mapping *vd
     return image_from_bytes(bytes, size, vdso->path, NULL);
 }
 
+static bool is_still_mapped(struct process *process, const struct mapping *first)
+{
+    SCOPED(maps_guard) struct maps *maps = maps_read(process);
+    const struct mapping *now = maps ? maps_find(maps, first->start) : NULL;
+    return now && now->inode == first->inode && now->device == first->device;
+}
+
 static struct image *load(struct image_store *store, struct process *process,
                           const struct mapping *first, const struct front *front)
 {
@@ -140,7 +147,9 @@ static struct image *load(struct image_store *store, struct process *process,
         return copy_vdso(process, first);
     follow_root(store, process);
     struct image *image = open_file(store, process, first, front);
-    if (!image && (image = image_from_memory(process, first->start, first->path)))
+    // Since the mappings were read, another file may have taken the place of this one.
+    if (!image && is_still_mapped(process, first) &&
+        (image = image_from_memory(process, first->start, first->path)))
         warning_add("%s %s, so only its exported functions have names\n"
                     "--debug-dir or --sysroot can point to a copy with the same build id",
                     first->path,

@@ -75,7 +75,8 @@ static struct image *find_image(struct image_store *store, struct process *proce
 {
     const struct region *old = layout_find(known, mapping->start, mapping->end);
     if (old && old->code.image && old->inode == mapping->inode && old->device == mapping->device &&
-        !image_was_overwritten(old->code.image))
+        !image_was_overwritten(old->code.image) &&
+        image_is_loaded_at(old->code.image, process, old->header))
         return image_ref(old->code.image);
     bool may_be_elf = mapping->path[0] == '/' || strcmp(mapping->path, "[vdso]") == 0;
     const struct mapping *first = may_be_elf ? first_mapping(maps, mapping) : NULL;

@@ -179,18 +179,23 @@ static ssize_t read_memory_file(struct process *process, uint64_t address, void 
     return got;
 }
 
+void process_reopen_memory(struct process *process)
+{
+    int reopened = process_open_file(process, "mem", O_RDONLY);
+    if (reopened < 0)
+        return;
+    g_rw_lock_writer_lock(&process->memory_lock);
+    descriptor_close(&process->memory);
+    process->memory = reopened;
+    g_rw_lock_writer_unlock(&process->memory_lock);
+}
+
 size_t process_read(struct process *process, uint64_t address, void *buffer, size_t size)
 {
     ssize_t got = read_memory_file(process, address, buffer, size);
     // A gap is an error; end of file means that `exec` or exit replaced the memory we opened.
     if (got == 0 && size > 0) {
-        int reopened = process_open_file(process, "mem", O_RDONLY);
-        if (reopened < 0)
-            return 0;
-        g_rw_lock_writer_lock(&process->memory_lock);
-        descriptor_close(&process->memory);
-        process->memory = reopened;
-        g_rw_lock_writer_unlock(&process->memory_lock);
+        process_reopen_memory(process);
         got = read_memory_file(process, address, buffer, size);
     }
     return got > 0 ? (size_t)got : 0;
