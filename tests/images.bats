@@ -19,8 +19,9 @@ FOREVER=1000000000
 }
 
 @test "a library that comes and goes between two looks never gets the other's names" {
-    for twins in "" -no-id; do
-        start_target plugins "$TARGETS"/twin-{a,b}"$twins".so 20000 2000
+    for case in ".so 20000 2000" "-no-id.so 20000 2000" ".so 300 300"; do
+        read -r suffix stay_a stay_b <<< "$case"
+        start_target plugins "$TARGETS"/twin-{a,b}"$suffix" "$stay_a" "$stay_b"
         sampler attach "$target_pid" -q -r 999 -d 0.7 > out
         kill "$target_pid"
         assert_none "$MISNAMED"
@@ -35,6 +36,16 @@ FOREVER=1000000000
     sampler run -q -r 999 -o out -f folded -- bash -c \
         'for round in 1 2; do timeout 0.4 "$1" ./twin.so - "$2" 0; cp next.so twin.so; done' - "$TARGETS/plugins" "$FOREVER"
     assert_share out ';work;work_b$' 10 100
+}
+
+@test "a program that a child of vfork runs at its parent's address is not taken for the parent" {
+    # Neither gcc nor cc1 is position-independent.
+    # shellcheck disable=SC2016 # The inner shell's variables.
+    sampler run -q -r 999 -o out -f folded -- bash -c \
+        'for round in {1..8}; do /usr/bin/gcc -D_GNU_SOURCE -O2 -S -o /dev/null "$1"; done' - "$ROOT/tests/targets/frames.c" 2> err
+    run ! grep 'cannot be read' err
+    assert_none '\[jit\]'
+    assert_share out '^cc1;_start;.*;toplev::main' 80 100 '^cc1;(?!\[unsampled)'
 }
 
 # Starts a copy of `plugins` as an ordinary user, who may not open deleted files, busy in twin A.

@@ -31,5 +31,5 @@ static inline struct region *layout_find(const GArray *layout, uint64_t start, u
 }
 
 #define LAYOUT_EACH(each, layout)                                                                  \
-    for (struct region *each = (void *)(layout)->data;                                             \
-         (layout)->len && each < &g_array_index(layout, struct region, (layout)->len); (each)++)
+    for (struct region *each /* NOLINT(bugprone-macro-parentheses) */ = (void *)(layout)->data;    \
+         (layout)->len && (each) < &g_array_index(layout, struct region, (layout)->len); (each)++)

@@ -107,9 +107,9 @@ static enum step follow_frame_pointer(struct cursor *cursor)
 /** A leaf may keep its return address in the link register, and `word` is then its caller's. */
 static bool may_hide_caller(const struct cursor *cursor, uint64_t word)
 {
-    return ARCH_REG_LINK != ARCH_REG_PC && !cursor->after_call &&
-           !(regs_has(&cursor->regs, ARCH_REG_LINK) &&
-             arch_code_address(cursor->regs.value[ARCH_REG_LINK]) == word);
+    int link = ARCH_REG_LINK;
+    return link != ARCH_REG_PC && !cursor->after_call &&
+           !(regs_has(&cursor->regs, link) && arch_code_address(cursor->regs.value[link]) == word);
 }
 
 /**
