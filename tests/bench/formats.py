@@ -16,7 +16,7 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 MEGABYTE = 1_000_000
 SIZES = (10, 100)
 # With short names, a folded file is about this many times the size of its pprof, uncompressed.
-FOLDED_PER_PPROF = 2.25
+FOLDED_PER_PPROF = 2.92
 
 
 def write_stacks(path: Path, size: float, short_names: bool) -> None:
