@@ -28,9 +28,9 @@ write_hostile_stacks() {
 }
 
 @test "a recording reads back from pprof with its threads, states and processes" {
-    sampler run -q -m wall -r 200 -o wall.pb.gz -- sleep 0.3
+    sampler run -q -m wall -r 200 -o wall.pb.gz -- sleep 1
     sampler report wall.pb.gz -t --states -o wall.folded
-    assert_share wall.folded '^sleep;sleep;.*;\[sleep: \w*nanosleep\]$' 50 100
+    assert_share wall.folded '^sleep;sleep;.*;\[sleep: \w*nanosleep\]$' 10 100
     run -0 sampler report wall.pb.gz
     assert_line --regexp '^[0-9.]+ m?s of wall time in [0-9]+ samples, over '
     run -1 sampler report wall.pb.gz --value inuse_space

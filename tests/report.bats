@@ -132,10 +132,16 @@ reads_as_clean() {
 }
 
 @test "filters work while recording, also on the frames of threads and states" {
-    sampler run -q -m wall -t --states --focus '^sleep$' --ignore '^\[runn' --hide '^_' \
-        -o out.folded -- sh -c 'sleep 0.3; true'
-    assert_share out.folded '^sleep;sleep;.*;\[(sleep: |disk)' 90 100
-    assert_share out.folded ';_|^sh;' 0 0
+    start_target chain
+    kill -STOP "$target_pid"
+    wait_until state_is "$target_pid" T
+    record() {
+        sampler attach "$target_pid" -q -m wall -d 200ms -t --states "$@"
+    }
+    run -0 record --focus '^chain$' --hide '^_'
+    assert_output --regexp '^chain;main;.*\[stopped\] [0-9]+$'
+    run -0 record --ignore '^\[stopped'
+    assert_output --partial 'warning: --ignore leaves no stack'
 }
 
 @test "a stripped program is named later and elsewhere, by build id" {

@@ -33,7 +33,7 @@ browse() {
 
 @test "the page of a recording has its summary, and filters by thread" {
     # shellcheck disable=SC2016
-    sampler run -q -m wall -o page.html -- sh -c 'sleep 0.5 & "$0" 300 0 0; wait' "$TARGETS/stages"
+    sampler run -q -m wall -o page.html -- sh -c 'sleep 2 & "$0" 500 0 0; wait' "$TARGETS/stages"
     browse threads
 }
 
