@@ -61,6 +61,13 @@ all_sleep() {
     near "$(total out.folded 'alpha|beta')" 10000 500
 }
 
+@test "a deep stack that is sampled less often keeps its share" {
+    sampler run -r 1999 --hide descend -o out.folded -- "$TARGETS/split" deep 2 > truth
+    local alpha whole
+    read -r alpha _ whole < <(tail -n 1 truth)
+    near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 5
+}
+
 @test "wall totals are threads times time, and no sleeper is woken" {
     start_target crowd 200
     wait_until all_sleep 200

@@ -52,7 +52,7 @@ struct watched_thread {
     unsigned streak;           // Stops in a row that found it on a CPU of its own.
     unsigned stops_since_read; // Each adds a run to its `times`.
     int64_t located_at;        // When we last read its position.
-    int64_t named_at;
+    int64_t named_at, children_read_at;
     bool is_vetted, is_kernel_worker;
     bool awaited; // Interrupted, and not yet stopped.
     struct stop_request request;
@@ -66,6 +66,8 @@ struct watched_thread {
     struct account account;
     int64_t charged_until; // The time before this has been given to a sample, or given up.
     uint64_t charged_tick;
+    int64_t copy_time;   // Of its last stop.
+    int64_t spread_time; // From gaps between looks, to be shared by the next ones.
     bool has_stack;
 };
 

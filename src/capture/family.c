@@ -64,7 +64,7 @@ static void add_children(struct watch *watch, const GArray *pids, bool are_new)
 }
 
 /** Also goes through the processes that it adds. */
-static void search(struct watch *watch, int64_t ran_since, bool are_new)
+static void search(struct watch *watch, bool every_thread, bool are_new)
 {
     if (!watch->options.subprocesses)
         return;
@@ -73,8 +73,10 @@ static void search(struct watch *watch, int64_t ran_since, bool are_new)
         const struct watched_process *process = watch->processes->pdata[index];
         for (unsigned place = 0; place < process->active->len; place++) {
             struct watched_thread *thread = process->active->pdata[place];
-            if (thread->changed_at >= ran_since || !thread->asleep)
+            if (every_thread || !thread->asleep || thread->changed_at > thread->children_read_at) {
+                thread->children_read_at = clock_now();
                 thread_read_children(&thread->probe, pids);
+            }
             stop_serve_ready(watch);
         }
         add_children(watch, pids, are_new);
@@ -110,14 +112,14 @@ void family_begin(struct watch *watch)
     if (watch->options.launched)
         watch->children_cpu_carried = -own_children_cpu();
     add(watch, watch->root, watch->options.launched);
-    search(watch, 0, watch->options.launched);
+    search(watch, true, watch->options.launched);
 }
 
 void family_discover(struct watch *watch)
 {
     if (watch->options.launched)
         search_adopted(watch);
-    search(watch, watch->tick.woke_at, true);
+    search(watch, false, true);
 }
 
 static gboolean is_unopened_and_gone(void *pid, void *process, void *unused G_GNUC_UNUSED)
@@ -147,7 +149,7 @@ void family_review(struct watch *watch)
         watch->children_cpu_credited = unseen;
     }
     g_hash_table_foreach_remove(watch->known_pids, is_unopened_and_gone, NULL);
-    search(watch, 0, true);
+    search(watch, true, true);
 }
 
 static void remove_process(struct watch *watch, struct watched_process *process)

@@ -38,6 +38,25 @@ static void repeat_stack(struct watch *watch, struct watched_thread *thread, int
     thread->charged_tick = tick;
 }
 
+/**
+ * On a busy machine a few gaps between looks are very long. If the next sample took a whole gap,
+ * a handful of samples would outweigh the rest. A gap that the stack's own size explains is kept,
+ * or deep stacks would count for less.
+ */
+static int64_t spread_gap(const struct watch *watch, struct watched_thread *thread, int64_t gap)
+{
+    enum {
+        LOOKS_TO_SPREAD_OVER = 32
+    };
+    int64_t explained = (int64_t)(watch->ticker.interval +
+                                  3 * (double)thread->copy_time / watch->options.max_overhead);
+    int64_t own = MIN(gap, explained);
+    thread->spread_time += gap - own;
+    int64_t part = thread->spread_time / LOOKS_TO_SPREAD_OVER;
+    thread->spread_time -= part;
+    return own + part;
+}
+
 int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
 {
     if (thread->asleep && watch->options.wall)
@@ -46,7 +65,7 @@ int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
     int64_t since = thread->asleep || thread->exited ? MAX(thread->charged_until, watch->tick.from)
                                                      : thread->charged_until;
     thread->charged_until = watch->options.wall ? since : watch->tick.until;
-    return MAX(watch->tick.until - since, 0);
+    return spread_gap(watch, thread, MAX(watch->tick.until - since, 0));
 }
 
 void ledger_add_sample(struct watch *watch, struct watched_thread *thread, const struct tick *tick,

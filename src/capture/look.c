@@ -136,6 +136,10 @@ void look_at(struct watch *watch, struct watched_thread *thread)
     int64_t now = watch->tick.woke_at;
     if (thread->gone || (watch->options.once && thread->has_stack && !thread->retake))
         return;
+    // Under a shared CPU quota both resume together, the thread at the place where it was
+    // throttled.
+    if (watch->tick.ends_stall && !watch->options.wall)
+        return;
     if (thread->denial_backoff)
         ledger_write_off(watch, thread, watch->tick.from);
     if (has_not_run(thread) && !thread->retake) {

@@ -148,6 +148,7 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     charge_pause(watch, thread,
                  displaced + released_at - MIN(request->asked_at + waited, stopped_at),
                  released_at);
+    thread->copy_time = released_at - stopped_at;
     watch->stats.transfers_left_short += hold->left_short;
     thread->stops_since_read++;
     thread->streak = place == PLACE_OWN_CPU ? thread->streak + 1 : 0;

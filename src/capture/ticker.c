@@ -28,11 +28,13 @@ struct tick ticker_advance(struct ticker *ticker, const struct tick *previous, i
     int64_t lateness = now - ticker->due_at;
     ticker->usual_lateness = MIN(lateness, ticker->usual_lateness * 5 / 4 + MICROSECOND);
     int64_t allowance = 4 * ticker->usual_lateness + 15 * MICROSECOND;
+    // When the scheduler does not let us in at once, it does at its next tick, or when the
+    // running thread sleeps or makes certain system calls.
+    bool is_random = lateness <= allowance || now % ticker->scheduler_tick <= allowance;
     return (struct tick){
         .took_cpu_after = MAX(ticker->due_at, now - allowance),
-        // When the scheduler does not let us in at once, it does at its next tick, or when the
-        // running thread sleeps or makes certain system calls.
-        .is_random = lateness <= allowance || now % ticker->scheduler_tick <= allowance,
+        .is_random = is_random,
+        .ends_stall = !is_random && lateness > 2 * ticker->scheduler_tick,
         .number = previous->number + 1,
         .woke_at = now,
         .from = previous->until,

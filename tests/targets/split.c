@@ -101,6 +101,24 @@ static void brief_threads(void)
     }
 }
 
+FRAME static void descend(int depth, int64_t end)
+{
+    if (depth > 0)
+        descend(depth - 1, end);
+    else
+        alpha(end);
+    NO_TAIL_CALL();
+}
+
+/** Its `alpha` is so deep that it must be sampled less often. */
+static void deep_and_shallow(void)
+{
+    while (has_budget()) {
+        descend(30000, now() + 40000 * MICROSECONDS);
+        beta(now() + 40000 * MICROSECONDS);
+    }
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 3);
@@ -112,6 +130,8 @@ int main(int argc, char **argv)
         lockstep();
     else if (strcmp(argv[1], "bursts") == 0)
         bursts();
+    else if (strcmp(argv[1], "deep") == 0)
+        deep_and_shallow();
     else if (strcmp(argv[1], "crowd") == 0)
         crowd();
     else if (strcmp(argv[1], "brief-threads") == 0)
