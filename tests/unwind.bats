@@ -98,6 +98,13 @@ is_dozing() {
     assert_share out '^\w+;needs;.*;with_alloca;' 100 100 ';with_alloca;'
 }
 
+@test "a handler that interrupts a transfer in our own stub shows no frame of the stub" {
+    start_target interrupted_write
+    sample_until 100 ';handler$'
+    assert_share out "$WHOLE.*;handler$" 100 100 ';handler$'
+    assert_none 'write;[^;]*\+0x[^;]*;[^;]*;handler$'
+}
+
 @test "redis under load has 99.9% of its stacks whole, and its sleepers need no stop" {
     start_redis redis-server
     assert_sleepers_need_no_stop

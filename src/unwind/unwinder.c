@@ -31,7 +31,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     g_free(unwinder);
 }
 
-/** Also names the frame, if it is generated code. */
+/** Also names a frame of generated code, and makes one that should be left out CODE_UNKNOWN. */
 static enum step step_without_table(struct unwinder *unwinder, struct cursor *cursor,
                                     struct frame *frame)
 {
@@ -42,7 +42,13 @@ static enum step step_without_table(struct unwinder *unwinder, struct cursor *cu
         if (runtime_ruling(function.name) == RULING_ROOT)
             return STEP_ROOT;
     }
-    return code_step(unwinder->rules, cursor, frame->jit_name ? function.start : 0);
+    uint64_t sp = cursor_sp(cursor);
+    enum step result = code_step(unwinder->rules, cursor, frame->jit_name ? function.start : 0);
+    // Past the end of an image's code there are only our own stubs, which are no frames of its.
+    if (result == STEP_DONE && cursor_sp(cursor) > sp && frame->image &&
+        !elf_view_at(image_view(frame->image), frame->address).size)
+        frame->kind = CODE_UNKNOWN;
+    return result;
 }
 
 static enum step step(struct unwinder *unwinder, struct cursor *cursor, struct frame *frame)
@@ -94,6 +100,7 @@ static enum step take_frame(struct unwinder *unwinder, struct cursor *cursor, si
     enum step result = region->kind == CODE_UNKNOWN ? STEP_LOST : step(unwinder, cursor, frame);
     if (result != STEP_DONE)
         return result;
+    *count -= frame->kind == CODE_UNKNOWN;
     if (cursor_sp(cursor) < sp)
         cursor->stack_top =
             0; // What was read on the stack that we have left says nothing of this one.
