@@ -78,7 +78,7 @@ static void date(struct address_space *space, struct region *region, uint64_t un
         return;
     }
     bool may_have_followed_another =
-        region->load.node ? region->load.number >= unbroken : space->has_unloaded;
+        space->has_unloaded || (region->load.node && region->load.number >= unbroken);
     if (region->code.image && may_have_followed_another && !region->load.node)
         region->since = now + SECOND; // Half loaded or half unloaded, unless it stays so.
     else if ((old && !is_same) || (region->code.image && may_have_followed_another))

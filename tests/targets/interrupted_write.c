@@ -11,18 +11,16 @@ FRAME static void handler(int number)
     BURN(3000000);
 }
 
-static void *drain(void *fd)
-{
-    while (read(*(int *)fd, buffer, 65536) > 0)
-        continue;
-    return NULL;
-}
-
 int main(void)
 {
     int ends[2];
     REQUIRE(pipe(ends) == 0);
-    start_thread(drain, &ends[0]);
+    if (fork() == 0) {
+        close(ends[1]);
+        while (read(ends[0], buffer, 65536) > 0)
+            continue;
+        return 0;
+    }
     signal(SIGALRM, handler);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL);
     ready();
