@@ -41,10 +41,13 @@ static void skip_interpreter_locals(const struct cursor *cursor, struct cursor *
  */
 static void skip_realignment(const struct cursor *cursor, struct cursor *caller)
 {
-    uint64_t fp = cursor->regs.value[ARCH_REG_FP], sp, original;
-    for (uint64_t slot = fp - sizeof sp; fp - slot <= ARCH_RULE_STEPS * sizeof sp;
-         slot -= sizeof sp) {
-        if (stack_copy_read(cursor->copy, slot, &sp) && sp - cursor_sp(caller) < SEARCH_BYTES &&
+    // The pointer is among the first words that the frame saved, or still in its register.
+    uint64_t fp = cursor->regs.value[ARCH_REG_FP], original;
+    for (int index = -ARCH_RULE_STEPS; index < ARCH_REG_COUNT; index++) {
+        uint64_t sp = index >= 0 && regs_has(&cursor->regs, index) ? cursor->regs.value[index] : 0;
+        if (index < 0)
+            stack_copy_read(cursor->copy, fp + (uint64_t)index * sizeof sp, &sp);
+        if (sp - cursor_sp(caller) - 1 < SEARCH_BYTES &&
             stack_copy_read(cursor->copy, sp - sizeof sp, &original) &&
             original == cursor_pc(caller)) {
             caller->regs.value[ARCH_REG_SP] = sp;
