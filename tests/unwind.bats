@@ -102,7 +102,7 @@ is_dozing() {
     start_target interrupted_write
     sample_until 100 ';handler$'
     assert_share out "$WHOLE.*;handler$" 100 100 ';handler$'
-    assert_none 'write;[^;]*\+0x[^;]*;[^;]*;handler$'
+    assert_none ';write(;[^;]*){2};handler$'
 }
 
 @test "redis under load has 99.9% of its stacks whole, and its sleepers need no stop" {
