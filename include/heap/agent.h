@@ -139,8 +139,8 @@ static inline uint64_t agent_oldest(uint64_t head, uint64_t tail, uint64_t ring_
                                                        : tail;
 }
 
-/** What `committed` holds for a record at `position` once the record is whole. */
+/** What `committed` holds for a record at `position` once it is whole: its lap, in effect. */
 static inline uint32_t agent_commit_mark(uint64_t session, uint64_t position)
 {
-    return (uint32_t)(position / AGENT_RECORD_ALIGNMENT + session) | 1U << 31;
+    return (uint32_t)((position >> 20) + session) | 1U << 31;
 }

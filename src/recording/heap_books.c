@@ -7,6 +7,7 @@
 
 struct occupant {
     uint32_t account; // Plus 1; 0 if none.
+    uint64_t position;
     double objects, bytes;
 };
 
@@ -98,7 +99,10 @@ static void occupy(struct heap_ledger *ledger, uint32_t account, const struct he
         return;
     if (!ledger->occupant)
         ledger->occupant = g_new0(struct occupant, ledger->slot_count);
-    ledger->occupant[sample->slot] = (struct occupant){account, sample->objects, sample->bytes};
+    // A sample whose writer was slow can arrive after the one that replaced it.
+    struct occupant *occupant = &ledger->occupant[sample->slot];
+    if (sample->position >= occupant->position)
+        *occupant = (struct occupant){account, sample->position, sample->objects, sample->bytes};
 }
 
 void heap_ledger_add(struct heap_ledger *ledger, uint32_t stack, const struct heap_sample *sample)
