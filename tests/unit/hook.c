@@ -26,14 +26,16 @@ enum {
 static const char FILLING[] = "\x90", HELPER_CODE[] = "\x48\x8d\x47\x07\xc3"; // argument + 7
 static const char AGENT_CODE[] = "\xb8\x63\0\0\0\xc3";                        // 99
 static const struct example EXAMPLES[] = {
-    {CODE("\x55\x53\x48\x89\xf8\x5b\x5d\xc3")},                      // Pushes.
-    {CODE("\x48\x85\xff\x74\x05\x48\x8d\x47\x01\xc3\x31\xc0\xc3")},  // A short branch.
-    {CODE("\x85\xff\x0f\x84\x38\0\0\0\x89\xf8\xc3")},                // A long branch.
-    {CODE("\x8b\x05\x3a\0\0\0\xc3")},                                // A load by rip.
-    {CODE("\x80\x3d\x39\0\0\0\x48\x0f\x94\xc0\x0f\xb6\xc0\xc3")},    // The same, with an immediate.
-    {CODE("\x50\xe8\x3a\0\0\0\x59\x48\xff\xc0\xc3")},                // A call.
-    {CODE("\xf3\x0f\x1e\xfa\xe9\x37\0\0\0")},                        // endbr64 and a jump.
-    {CODE("\xeb\x3e")},                                              // Short, before padding.
+    {CODE("\x55\x53\x48\x89\xf8\x5b\x5d\xc3")},                     // Pushes.
+    {CODE("\x48\x85\xff\x74\x05\x48\x8d\x47\x01\xc3\x31\xc0\xc3")}, // A short branch.
+    {CODE("\x85\xff\x0f\x84\x38\0\0\0\x89\xf8\xc3")},               // A long branch.
+    {CODE("\x8b\x05\x3a\0\0\0\xc3")},                               // A load by rip.
+    {CODE("\x80\x3d\x39\0\0\0\x48\x0f\x94\xc0\x0f\xb6\xc0\xc3")},   // The same, with an immediate.
+    {CODE("\x50\xe8\x3a\0\0\0\x59\x48\xff\xc0\xc3")},               // A call.
+    {CODE("\xf3\x0f\x1e\xfa\xe9\x37\0\0\0")},                       // endbr64 and a jump.
+    {CODE("\x48\x85\xff\x74\x3b\x48\x89\xf8\x48\x83\xe8\x02\xc3")}, // An opening test.
+    {CODE("\x48\x85\xff\x74\x3b\xb8\0\0\0\0\x0f\x95\xc0\xc3")}, // The same, with its flags in use.
+    {CODE("\xeb\x3e")},                                         // Short, before padding.
     {CODE("\x31\xc0\xff\xc0\xff\xcf\x7f\xfa\xc3"), "branches into"}, // A loop.
     {CODE("\x31\xc0\xff\xc0\x06\x7f\xfb\xc3"), "branches into"},     // After a bad byte.
     {CODE("\xff\xd7\x48\xff\xc0\xc3"), "`call`"},

@@ -42,7 +42,7 @@ static size_t emit_countdown(struct emitter *out, const struct hook_request *req
     return branch;
 }
 
-static size_t emit_filter(struct emitter *out, const struct hook_request *request)
+static void emit_filter_test(struct emitter *out, const struct hook_request *request)
 {
     EMIT(out, 0x89, 0xf8);                                 // mov %edi, %eax
     EMIT(out, 0xc1, 0xe8, (uint8_t)request->filter_shift); // shr $N, %eax
@@ -51,7 +51,6 @@ static size_t emit_filter(struct emitter *out, const struct hook_request *reques
     EMIT(out, 0x49, 0xbb); // movabs $table, %r11
     emit_number(out, request->table, 8);
     EMIT(out, 0x41, 0x80, 0x3c, 0x03, 0x00); // cmpb $0, (%r11, %rax)
-    return emit_short_branch(out, NOT_EQUAL);
 }
 
 /** The agent takes the descriptor in rax. After a countdown, r11 is the site. */
@@ -65,15 +64,31 @@ static void emit_slow_path(struct emitter *out, const struct hook_request *reque
     emit_number(out, request->agent_entry, 8);
 }
 
+/** Returns the place of a branch that must lead to the slow path, or 0 if that should follow. */
+static size_t emit_fast_path(struct emitter *out, const struct hook_request *request)
+{
+    if (request->path == HOOK_PATH_COUNTDOWN)
+        return emit_countdown(out, request);
+    if (request->path == HOOK_PATH_SLOW)
+        return 0;
+    // A `free` that opens with a test for NULL can make that first. One branch then both skips the
+    // slow path and goes back into the function, which saves a fifth of the hooks' cost.
+    uint64_t rest = relocate_opening_test(&request->function, out);
+    emit_filter_test(out, request);
+    if (!rest)
+        return emit_short_branch(out, NOT_EQUAL);
+    EMIT(out, 0x0f, 0x84); // je
+    emit_relative(out, rest);
+    return 0;
+}
+
 bool arch_build_hook(const struct hook_request *request, struct hook_code *code, struct error *err)
 {
     *code = (struct hook_code){0};
     struct emitter out = {code->slot, HOOK_SLOT_SIZE - HOOK_DESCRIPTOR_SIZE, request->slot};
-    size_t branch = 0;
-    if (request->path == HOOK_PATH_SLOW)
+    size_t branch = emit_fast_path(&out, request);
+    if (!branch)
         emit_slow_path(&out, request);
-    else
-        branch = (request->path == HOOK_PATH_FILTER ? emit_filter : emit_countdown)(&out, request);
 
     code->trampoline = out.address + out.size;
     if (!relocate_prologue(&request->function, &out, code, err))

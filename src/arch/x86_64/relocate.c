@@ -189,6 +189,34 @@ bool relocate_prologue(const struct hook_function *function, struct emitter *out
     return true;
 }
 
+static bool are_flags_dead(struct decoder *decoder, size_t offset)
+{
+    for (const cs_insn *next; offset < decoder->function->size && (next = decode(decoder, offset));
+         offset += next->size) {
+        if (next->id != X86_INS_PUSH && next->id != X86_INS_MOV && next->id != X86_INS_LEA)
+            return next->id == X86_INS_SUB || next->id == X86_INS_CMP || next->id == X86_INS_TEST;
+    }
+    return false;
+}
+
+uint64_t relocate_opening_test(const struct hook_function *function, struct emitter *out)
+{
+    SCOPED(decoder_close) struct decoder decoder = decoder_open(function);
+    struct emitter trial = *out;
+    size_t offset = 0;
+    for (const cs_insn *next; offset < JUMP_SIZE; offset += next->size) {
+        next = decode(&decoder, offset);
+        bool only_looks = next && (next->id == X86_INS_ENDBR64 || next->id == X86_INS_TEST ||
+                                   next->id == X86_INS_JE);
+        if (!only_looks || !emit_moved(&trial, &decoder, next))
+            return 0;
+    }
+    if (!are_flags_dead(&decoder, offset))
+        return 0;
+    *out = trial;
+    return function->address + offset;
+}
+
 uint64_t arch_thunk_target(const struct hook_function *function)
 {
     SCOPED(decoder_close) struct decoder decoder = decoder_open(function);

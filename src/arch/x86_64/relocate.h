@@ -27,3 +27,9 @@ void emit_jump(struct emitter *out, uint64_t target);
 /** Emits the instructions that a jump would displace and a jump back, and lists the moves. */
 MUST_CHECK bool relocate_prologue(const struct hook_function *function, struct emitter *out,
                                   struct hook_code *code, struct error *err);
+
+/**
+ * If the displaced instructions only test and branch, and nothing after them needs the flags, emits
+ * them and returns the address that follows them. Otherwise emits nothing, and returns 0.
+ */
+uint64_t relocate_opening_test(const struct hook_function *function, struct emitter *out);
