@@ -35,6 +35,12 @@ struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_conte
 MUST_CHECK bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int signal,
                                        struct syscall *call);
 
+/**
+ * Whether the thread has stepped back to a call that it was in, or may have, so that a signal's
+ * handler would now run before that call and fail to end it.
+ */
+bool arch_has_left_syscall(pid_t tid, const struct thread_context *context);
+
 /** Whether the thread is returning from an `exec`, and the new program has not yet begun. */
 bool arch_returns_from_exec(const struct thread_context *context);
 

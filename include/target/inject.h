@@ -52,6 +52,12 @@ bool injector_run(struct process *process, bool (*job)(struct injector *injector
 MUST_CHECK bool inject(const struct injector *injector, struct injection *injection,
                        struct error *err);
 
+/**
+ * After a long hold: takes a thread that has left a system call (see `arch_has_left_syscall`) back
+ * into it, so that a signal that came meanwhile still ends the call. Only release it afterwards.
+ */
+void inject_reenter_syscall(struct hold *hold);
+
 /* The parts of `inject`. */
 
 /** Returns where the held thread has room for a frame now, or 0. */

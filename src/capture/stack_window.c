@@ -76,7 +76,7 @@ static void copy_segment(struct stack_map *map, struct stack_buffer *buffer, str
     struct stack_segment *segment = &sample->copy.segment[index];
     uint64_t known = known_end(map, &thread->hints, sp),
              end = known ? known : sp + window_of(&thread->hints);
-    if (sp < ARCH_RED_ZONE || end < sp)
+    if (sp - ARCH_RED_ZONE > sp || end < sp)
         return;
     *segment = (struct stack_segment){.address = sp - ARCH_RED_ZONE};
     read_up_to(thread, buffer, index, segment, end);

@@ -68,6 +68,8 @@ int64_t freeze_end(struct frozen *frozen)
         return frozen->longest_pause;
     for (unsigned index = frozen->holds->len; index-- > 0;) {
         struct hold *hold = &g_array_index(frozen->holds, struct hold, index);
+        if (hold->syscall.outcome == SYSCALL_RETURNED)
+            inject_reenter_syscall(hold);
         if (hold->tracer)
             hold_release(hold);
     }

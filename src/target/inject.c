@@ -36,7 +36,10 @@ static enum outcome try_held(const struct injector *injector, struct hold *hold,
                          : 0;
     if (!frame || (injector->suits && !injector->suits(hold, injector->context)))
         return UNSUITED;
-    return inject_into(hold, frame, injection, err) ? DONE : FAILED;
+    if (!inject_into(hold, frame, injection, err))
+        return FAILED;
+    inject_reenter_syscall(hold);
+    return DONE;
 }
 
 static enum outcome try_thread(const struct injector *injector, pid_t tid,

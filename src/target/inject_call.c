@@ -147,6 +147,25 @@ static bool give_up(struct hold *hold, int status, struct error *err)
     return fail(err, ESRCH, NULL, "thread %d of process %d ended during a call", hold->tid, pid);
 }
 
+void inject_reenter_syscall(struct hold *hold)
+{
+    uint64_t mask;
+    if (!hold->stopped || !hold->tracer || hold->job_control || hold->signal ||
+        !arch_has_left_syscall(hold->tid, &hold->context) ||
+        ptrace(PTRACE_SETOPTIONS, hold->tid, NULL, PTRACE_O_TRACESYSGOOD) != 0 ||
+        ptrace(PTRACE_GETSIGMASK, hold->tid, sizeof mask, &mask) != 0)
+        return;
+    // The kernel queues a signal again if we hand it back blocked.
+    uint64_t deferred = 0;
+    int status = 0;
+    while (is_signal_stop(status = resume(hold, PTRACE_SYSCALL, status, NEVER))) {
+        deferred |= mask | SIGNAL_BIT(status);
+        ptrace(PTRACE_SETSIGMASK, hold->tid, sizeof deferred, &deferred);
+    }
+    if (deferred)
+        ptrace(PTRACE_SETSIGMASK, hold->tid, sizeof mask, &mask);
+}
+
 bool inject_into(struct hold *hold, uint64_t frame, struct injection *injection, struct error *err)
 {
     // Without this option, a system call stop turns into a fatal SIGTRAP if we are killed.

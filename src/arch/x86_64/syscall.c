@@ -72,6 +72,12 @@ bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int
     return true;
 }
 
+bool arch_has_left_syscall(pid_t tid, const struct thread_context *context)
+{
+    (void)tid, (void)context;
+    return false;
+}
+
 bool arch_returns_from_exec(const struct thread_context *context)
 {
     // The kernel clears the registers; a call that failed, or a signal's handler, has arguments.

@@ -1,0 +1,186 @@
+/*
+ * A walk tries the paths with the fewest calls first: after a call that never returns there may be
+ * another block, with another depth of stack. A call overwrites the link register, so a path that
+ * strays into the next function finds no return address.
+ */
+#include "arch/code_walk.h"
+
+#include "instruction.h"
+#include "machine.h"
+
+#include <glib.h>
+
+enum {
+    BUDGET = 20000 // Instructions.
+};
+
+struct code_walker {
+    GHashTable *visited;
+};
+
+struct path {
+    uint64_t pc;
+    struct machine machine;
+};
+
+struct walk {
+    struct code_reader reader;
+    uint64_t goal; // 0 when looking for a return.
+    bool may_use_fp, found;
+    struct frame_rule *rule;
+    GQueue waiting;
+    struct path in_switch; // At the last jump through a table, if its pc is not 0.
+};
+
+struct code_walker *code_walker_create(void)
+{
+    struct code_walker *walker = g_new(struct code_walker, 1);
+    walker->visited = g_hash_table_new(NULL, NULL);
+    return walker;
+}
+
+void code_walker_destroy(struct code_walker *walker)
+{
+    if (walker)
+        g_hash_table_unref(walker->visited);
+    g_free(walker);
+}
+
+/** `caller` has the registers as the function leaves them. */
+static void note_rule(struct walk *walk, const struct value *caller, struct value pc)
+{
+    struct frame_rule rule = {0};
+    if (!rule_add_value(&rule, ARCH_REG_SP, caller[ARCH_REG_SP]) ||
+        !rule_add_value(&rule, ARCH_REG_PC, pc))
+        return;
+    for (int number = 0; number < MACHINE_REGISTERS; number++) {
+        if (ARCH_PRESERVED_REGS >> number & 1)
+            rule_add_preserved(&rule, number, caller[number]);
+    }
+    // The transfer stub returns into a function that may still have it there.
+    if (caller[ARCH_REG_SP].kind == VALUE_LOADED &&
+        value_equals(caller[ARCH_REG_LINK], value_at_start(ARCH_REG_LINK)))
+        rule.kept |= 1U << ARCH_REG_LINK;
+    *walk->rule = rule;
+    walk->found = true;
+}
+
+/** Prefers the stack: another path may have changed the register, and a sleeper shows none. */
+static struct value find_saved(const struct machine *machine, unsigned number, unsigned base)
+{
+    struct value original = value_at_start(number), sp = machine->reg[ARCH_REG_SP];
+    for (unsigned index = 0; index < machine->store_count; index++) {
+        struct store saved = machine->store[index];
+        if (value_equals(saved.value, original) && value_is_on_stack(saved.address) &&
+            !(value_is_on_stack(sp) && saved.address.offset < sp.offset))
+            return (struct value){VALUE_LOADED, base,
+                                  saved.address.offset - machine->reg[base].offset};
+    }
+    for (unsigned holder = ARCH_REG_SP; holder-- > 0;) {
+        if (value_equals(machine->reg[holder], original))
+            return value_at_start(holder);
+    }
+    return (struct value){VALUE_UNKNOWN};
+}
+
+static void note_goal(struct walk *walk, const struct machine *machine)
+{
+    unsigned base = walk->may_use_fp && value_is_on_stack(machine->reg[ARCH_REG_FP]) ? ARCH_REG_FP
+                                                                                     : ARCH_REG_SP;
+    if (!value_is_on_stack(machine->reg[base]))
+        return;
+    struct value caller[MACHINE_REGISTERS];
+    for (unsigned number = 0; number < ARCH_REG_SP; number++)
+        caller[number] = find_saved(machine, number, base);
+    caller[ARCH_REG_SP] = value_plus(value_at_start(base), -machine->reg[base].offset);
+    note_rule(walk, caller, caller[ARCH_REG_LINK]);
+}
+
+static struct path *copy_at(const struct path *path, uint64_t pc)
+{
+    struct path *copy = g_memdup2(path, sizeof *path);
+    copy->pc = pc;
+    return copy;
+}
+
+/** Compilers make tail calls through IP0 or IP1, or else just after restoring the link register. */
+static bool is_tail_call(const struct machine *machine, unsigned through)
+{
+    return through == A64_IP0 || through == A64_IP1 ||
+           machine->reg[ARCH_REG_LINK].kind == VALUE_LOADED;
+}
+
+/** Runs one instruction. Returns whether the path goes on at once. */
+static bool advance(struct walk *walk, struct path *path)
+{
+    uint32_t word = 0;
+    walk->reader.read(walk->reader.context, path->pc, (uint8_t *)&word, sizeof word);
+    struct a64_branch branch = a64_branch(word, path->pc);
+    struct machine *machine = &path->machine;
+    uint64_t next = path->pc += A64_SIZE;
+    switch (branch.flow) {
+    case A64_NEXT:
+        machine_run(machine, word);
+        return true;
+    case A64_JUMP_IF:
+        g_queue_push_head(&walk->waiting, copy_at(path, branch.target));
+        return true;
+    case A64_CALL:
+    case A64_CALL_REGISTER:
+        machine_call(machine);
+        g_queue_push_tail(&walk->waiting, copy_at(path, next));
+        return false;
+    case A64_JUMP:
+        path->pc = branch.target;
+        break;
+    case A64_JUMP_TO_REGISTER:
+        if (!is_tail_call(machine, branch.reg))
+            walk->in_switch = *path;
+        else if (!walk->goal)
+            note_rule(walk, machine->reg, machine->reg[ARCH_REG_LINK]);
+        break;
+    case A64_RETURN:
+        if (!walk->goal)
+            note_rule(walk, machine->reg, machine->reg[branch.reg]);
+        break;
+    default:
+        break;
+    }
+    // No branch names the cases of a switch. One follows the jump, and others follow each other.
+    if (walk->in_switch.pc == next || (walk->in_switch.pc && next <= walk->goal))
+        g_queue_push_tail(&walk->waiting, copy_at(&walk->in_switch, next));
+    return branch.flow == A64_JUMP;
+}
+
+static bool run(struct code_walker *walker, struct walk *walk, uint64_t pc, bool after_call)
+{
+    struct path first;
+    machine_start(&first.machine);
+    if (after_call)
+        machine_call(&first.machine);
+    g_queue_push_head(&walk->waiting, copy_at(&first, pc));
+    for (struct path *path; (path = g_queue_pop_head(&walk->waiting)); g_free(path)) {
+        while (!walk->found && g_hash_table_size(walker->visited) < BUDGET &&
+               g_hash_table_add(walker->visited, GSIZE_TO_POINTER(path->pc))) {
+            if (walk->goal && path->pc == walk->goal)
+                note_goal(walk, &path->machine);
+            else if (advance(walk, path))
+                continue;
+            break;
+        }
+    }
+    g_hash_table_remove_all(walker->visited);
+    return walk->found;
+}
+
+bool code_walk_to_return(struct code_walker *walker, struct code_reader reader, uint64_t pc,
+                         bool after_call, struct frame_rule *rule)
+{
+    return run(walker, &(struct walk){reader, .rule = rule}, pc, after_call);
+}
+
+bool code_walk_from_start(struct code_walker *walker, struct code_reader reader, uint64_t start,
+                          uint64_t pc, bool may_use_fp, struct frame_rule *rule)
+{
+    return run(walker, &(struct walk){reader, pc, may_use_fp, .rule = rule}, start, false);
+}

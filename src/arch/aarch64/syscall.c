@@ -1,0 +1,158 @@
+/*
+ * The kernel settles a call's fate before it stops the thread (do_signal in arm64's signal.c). It
+ * forgets the number, and for a restart it steps back to the `svc` and restores x0. So only the
+ * code around the pc shows a call, and a result in x0 has replaced the first argument.
+ */
+#include "arch/syscall.h"
+
+#include "base/descriptor.h"
+#include "instruction.h"
+#include "tracee.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum {
+    LONGEST_TEXT = 1 << 16 // A status file lists the groups before the signals.
+};
+
+struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_context *context)
+{
+    const struct user_regs_struct *raw = &context->raw;
+    struct stopped_syscall stopped = {SYSCALL_NONE, {-1}};
+    if (raw->regs[8] > UINT16_MAX)
+        return stopped;
+    // The transfer stub leaves these two behind. Its result is final.
+    bool left_stub = raw->regs[A64_IP1] == raw->pc && raw->regs[A64_IP0] == raw->regs[0];
+    if (tracee_instruction(tid, raw->pc - A64_SIZE) == A64_SVC && !left_stub)
+        stopped.outcome = SYSCALL_RETURNED;
+    else if (tracee_instruction(tid, raw->pc) == A64_SVC)
+        stopped.outcome = SYSCALL_RESTARTING; // Or starting: they look the same.
+    else
+        return stopped;
+    stopped.call.number = (long)raw->regs[8];
+    memcpy(stopped.call.argument, raw->regs, sizeof stopped.call.argument);
+    stopped.result = (int64_t)raw->regs[0];
+    return stopped;
+}
+
+/** Gives an empty text on failure. */
+static char *read_proc(pid_t tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", tid, tid, name);
+    SCOPED(descriptor_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *text = g_malloc(LONGEST_TEXT + 1);
+    ssize_t length = read(fd, text, LONGEST_TEXT);
+    text[MAX(length, 0)] = '\0';
+    return text;
+}
+
+static uint64_t signal_set(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    return line ? g_ascii_strtoull(line + strlen(key), NULL, 16) : 0;
+}
+
+static bool handler_is_due(pid_t tid, int signal)
+{
+    g_autofree char *status = read_proc(tid, "status");
+    uint64_t due = (signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:")) &
+                   ~signal_set(status, "\nSigBlk:");
+    if (signal > 0 && signal <= 64)
+        due |= UINT64_C(1) << (signal - 1);
+    return due & signal_set(status, "\nSigCgt:");
+}
+
+static void set_call_number(pid_t tid, int number)
+{
+    ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &(struct iovec){&number, sizeof number});
+}
+
+/**
+ * The kernel still has it, and shows it while the thread has a call number. If we are killed with
+ * the number set, the kernel finds a result that asks for no restart.
+ */
+static uint64_t first_argument(pid_t tid, long number)
+{
+    set_call_number(tid, (int)number);
+    g_autofree char *text = read_proc(tid, "syscall");
+    set_call_number(tid, -1);
+    char *rest = NULL;
+    if (g_ascii_strtoll(text, &rest, 10) != number || rest == text)
+        return NO_FIRST_ARGUMENT;
+    return g_ascii_strtoull(rest, NULL, 16);
+}
+
+/**
+ * A thread on its way back from a handler looks like one in the call that the signal interrupted,
+ * but the first argument that the kernel has is rt_sigreturn's. The frame is still below sp.
+ */
+static bool may_come_from_handler(pid_t tid, const struct thread_context *context)
+{
+    const uint64_t frame_record = 16;
+    struct regs regs = arch_context_regs(context);
+    uint64_t saved = ((context->raw.sp - frame_record) & -frame_record) -
+                     sizeof(struct signal_frame) +
+                     offsetof(struct signal_frame, context.uc_mcontext.regs);
+    for (unsigned number = ARCH_REG_COUNT; number-- > 0;) {
+        if (tracee_word(tid, saved + number * sizeof(uint64_t)) != regs.value[number])
+            return false;
+    }
+    return true;
+}
+
+static bool is_epoll(pid_t tid, uint64_t fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/fd/%" G_GUINT64_FORMAT, tid, tid, fd);
+    g_autofree char *name = g_file_read_link(path, NULL);
+    return g_strcmp0(name, "anon_inode:[eventpoll]") == 0;
+}
+
+/** A wait's own mask lasts until its signal is taken. Before the call, it must not apply. */
+static void end_temporary_mask(pid_t tid)
+{
+    uint64_t mask;
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0)
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
+bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int signal,
+                            struct syscall *call)
+{
+    bool is_epoll_wait = call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2;
+    bool has_mask = (is_epoll_wait || call->number == SYS_io_uring_enter) && call->argument[4];
+    // An old frame may linger. An event loop then only sees the signal as having come earlier.
+    if ((!is_epoll_wait || has_mask) && may_come_from_handler(tid, context))
+        return false;
+    call->argument[0] = first_argument(tid, call->number);
+    if (call->argument[0] == NO_FIRST_ARGUMENT ||
+        (is_epoll_wait && !is_epoll(tid, call->argument[0])) || handler_is_due(tid, signal))
+        return false;
+    if (has_mask)
+        end_temporary_mask(tid);
+    return true;
+}
+
+bool arch_has_left_syscall(pid_t tid, const struct thread_context *context)
+{
+    return tracee_instruction(tid, context->raw.pc) == A64_SVC;
+}
+
+bool arch_returns_from_exec(const struct thread_context *context)
+{
+    static const struct user_regs_struct cleared;
+    return memcmp(context->raw.regs, cleared.regs, sizeof cleared.regs) == 0;
+}
+
+void arch_restart_syscall(struct thread_context *context, const struct syscall *call)
+{
+    context->raw.pc -= A64_SIZE;
+    context->raw.regs[8] = (uint64_t)call->number;
+    memcpy(context->raw.regs, call->argument, sizeof call->argument);
+}
