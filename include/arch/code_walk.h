@@ -33,3 +33,10 @@ MUST_CHECK bool code_walk_to_return(struct code_walker *walker, struct code_read
 MUST_CHECK bool code_walk_from_start(struct code_walker *walker, struct code_reader reader,
                                      uint64_t start, uint64_t pc, bool may_use_fp,
                                      struct frame_rule *rule);
+
+/**
+ * For a leaf whose return address is in a link register that we cannot see: succeeds if just one
+ * call in the function at `caller` leads to `pc`. The rule returns to that call.
+ */
+MUST_CHECK bool code_walk_from_caller(struct code_walker *walker, struct code_reader reader,
+                                      uint64_t caller, uint64_t pc, struct frame_rule *rule);

@@ -9,9 +9,10 @@ struct rule_book;
 /** Where a rule comes from. */
 enum rule_source {
     FROM_TABLES,
-    FROM_RETURN,     // The code between the pc and a return.
-    FROM_START,      // The code between the function's start and the pc.
-    FROM_START_BY_SP // The same, without the frame pointer.
+    FROM_RETURN,      // The code between the pc and a return.
+    FROM_START,       // The code between the function's start and the pc.
+    FROM_START_BY_SP, // The same, without the frame pointer.
+    FROM_CALLER,      // The code of a leaf's caller, which `start` then gives.
 };
 
 enum ruling_kind {

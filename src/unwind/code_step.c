@@ -115,6 +115,32 @@ static bool may_hide_caller(const struct cursor *cursor, uint64_t word)
            !(regs_has(&cursor->regs, link) && arch_code_address(cursor->regs.value[link]) == word);
 }
 
+/** Steps from a sleeping leaf into `callee`, if that calls it and has its return address in `slot`.
+ */
+static bool try_leaf_caller(struct rule_book *book, struct cursor *cursor, uint64_t slot,
+                            uint64_t callee)
+{
+    struct cursor caller = *cursor;
+    if (cursor->after_call || regs_has(&cursor->regs, ARCH_REG_LINK) ||
+        try_source(book, &caller, FROM_CALLER, callee) != STEP_DONE)
+        return false;
+    struct cursor proof = caller;
+    proof.region = address_space_find(proof.space, cursor_address(&proof), proof.copy->time);
+    if (!try_callee(book, &proof, slot, callee))
+        return false;
+    *cursor = caller;
+    return true;
+}
+
+/** Where a call saves nothing, a thread can begin with none, and its first frame record is zeros.
+ */
+static bool is_first_record(struct cursor *cursor, uint64_t fp)
+{
+    uint64_t next, return_address;
+    return ARCH_REG_LINK != ARCH_REG_PC && cursor->after_call && cursor_read(cursor, fp, &next) &&
+           cursor_read(cursor, fp + sizeof next, &return_address) && !next && !return_address;
+}
+
 /**
  * Looks up the stack for the return address. The first one that is found hides no caller, but may
  * be left from an earlier call; so it must be the frame pointer's, or the thread's first, or
@@ -130,6 +156,8 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
          slot += sizeof word) {
         if (!stack_copy_read(cursor->copy, slot, &word))
             return found ? STEP_LOST : STEP_OUT_OF_STACK;
+        if (!found && slot == fp_slot && is_first_record(cursor, slot - sizeof word))
+            return STEP_ROOT;
         word = arch_code_address(word);
         if (!is_return_address(cursor, word, &callee))
             continue;
@@ -137,7 +165,8 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
             found++;
         if (!found && slot == fp_slot)
             return follow_frame_pointer(cursor);
-        if (callee && try_callee(book, cursor, slot, callee))
+        if (callee &&
+            (try_callee(book, cursor, slot, callee) || try_leaf_caller(book, cursor, slot, callee)))
             return STEP_DONE;
         if (!found++ && is_outermost(cursor, word)) {
             struct frame_rule rule = {0};
@@ -174,6 +203,9 @@ enum step code_step_without_fp(struct rule_book *book, struct cursor *cursor)
 {
     enum step result = try_source(book, cursor, FROM_START_BY_SP, 0);
     if (result != STEP_DONE && try_source(book, cursor, FROM_RETURN, 0) == STEP_DONE)
+        return STEP_DONE;
+    bool lacks_link = !cursor->after_call && !regs_has(&cursor->regs, ARCH_REG_LINK);
+    if (result != STEP_DONE && lacks_link && search_stack(book, cursor) == STEP_DONE)
         return STEP_DONE;
     return result == STEP_LOST ? STEP_NEEDS_REGISTERS : result;
 }

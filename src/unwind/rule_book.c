@@ -107,6 +107,8 @@ static bool read_instructions(struct rule_book *book, const struct cursor *curso
     if (source == FROM_RETURN)
         return code_walk_to_return(book->walker, reader, cursor_pc(cursor), cursor->after_call,
                                    rule);
+    if (source == FROM_CALLER)
+        return code_walk_from_caller(book->walker, reader, start, cursor_pc(cursor), rule);
     start = start ? start : function_start(cursor);
     return start && code_walk_from_start(book->walker, reader, start, cursor_pc(cursor),
                                          source == FROM_START, rule);
@@ -134,7 +136,7 @@ static uint64_t identify_code(const struct cursor *cursor)
 const struct ruling *rule_book_consult(struct rule_book *book, const struct cursor *cursor,
                                        enum rule_source source, uint64_t start)
 {
-    uint64_t pc = cursor_pc(cursor), detail = (start ? pc - start + 1 : 0) << 3 | source << 1;
+    uint64_t pc = cursor_pc(cursor), detail = (start ? pc - start + 1 : 0) << 4 | source << 1;
     struct key key = {pc - cursor->region.bias,
                       identify_code(cursor) * GOLDEN_RATIO + detail + cursor->after_call};
     struct set *set = &book->set[(key.address ^ key.question) * GOLDEN_RATIO >> (64 - SET_BITS)];

@@ -1,7 +1,6 @@
 /*
  * A walk tries the paths with the fewest calls first: after a call that never returns there may be
- * another block, with another depth of stack. A call overwrites the link register, so a path that
- * strays into the next function finds no return address.
+ * another block or another function, with another depth of stack.
  */
 #include "arch/code_walk.h"
 
@@ -11,7 +10,8 @@
 #include <glib.h>
 
 enum {
-    BUDGET = 20000 // Instructions.
+    BUDGET = 20000,      // Instructions.
+    LONGEST_LEAF = 4096, // Bytes.
 };
 
 struct code_walker {
@@ -23,11 +23,16 @@ struct path {
     struct machine machine;
 };
 
+struct call {
+    uint64_t target, return_address;
+};
+
 struct walk {
     struct code_reader reader;
     uint64_t goal; // 0 when looking for a return.
     bool may_use_fp, found;
     struct frame_rule *rule;
+    GArray *calls; // If not NULL, collects a struct call for each direct one.
     GQueue waiting;
     struct path in_switch; // At the last jump through a table, if its pc is not 0.
 };
@@ -110,6 +115,16 @@ static bool is_tail_call(const struct machine *machine, unsigned through)
            machine->reg[ARCH_REG_LINK].kind == VALUE_LOADED;
 }
 
+/** Only the next function's prologue would save the link register after a call overwrote it. */
+static bool has_strayed(const struct machine *machine, uint32_t word)
+{
+    bool saves_pair = (word & 0xfe4003e0) == 0xa80003e0,
+         saves_one = (word & 0xfec003e0) == 0xf80003e0;
+    return machine->reg[ARCH_REG_LINK].kind == VALUE_UNKNOWN &&
+           (((saves_pair || saves_one) && a64_field(word, 0, 5) == ARCH_REG_LINK) ||
+            (saves_pair && a64_field(word, 10, 5) == ARCH_REG_LINK));
+}
+
 /** Runs one instruction. Returns whether the path goes on at once. */
 static bool advance(struct walk *walk, struct path *path)
 {
@@ -121,12 +136,14 @@ static bool advance(struct walk *walk, struct path *path)
     switch (branch.flow) {
     case A64_NEXT:
         machine_run(machine, word);
-        return true;
+        return !has_strayed(machine, word);
     case A64_JUMP_IF:
         g_queue_push_head(&walk->waiting, copy_at(path, branch.target));
         return true;
     case A64_CALL:
     case A64_CALL_REGISTER:
+        if (walk->calls && branch.target)
+            g_array_append_vals(walk->calls, &(struct call){branch.target, next}, 1);
         machine_call(machine);
         g_queue_push_tail(&walk->waiting, copy_at(path, next));
         return false;
@@ -183,4 +200,27 @@ bool code_walk_from_start(struct code_walker *walker, struct code_reader reader,
                           uint64_t pc, bool may_use_fp, struct frame_rule *rule)
 {
     return run(walker, &(struct walk){reader, pc, may_use_fp, .rule = rule}, start, false);
+}
+
+bool code_walk_from_caller(struct code_walker *walker, struct code_reader reader, uint64_t caller,
+                           uint64_t pc, struct frame_rule *rule)
+{
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct call));
+    const uint64_t nowhere = 1;
+    run(walker, &(struct walk){reader, nowhere, .calls = calls}, caller, false);
+    unsigned matches = 0;
+    for (unsigned index = 0; index < calls->len; index++) {
+        struct call call = g_array_index(calls, struct call, index);
+        struct frame_rule leaf;
+        int64_t distance = (int64_t)(call.return_address - pc);
+        if (pc - call.target >= LONGEST_LEAF || distance != (int32_t)distance ||
+            !code_walk_from_start(walker, reader, call.target, pc, false, &leaf) ||
+            leaf.step[RULE_STEP_PC].load)
+            continue;
+        *rule = leaf;
+        rule->step[RULE_STEP_PC] =
+            (struct rule_step){ARCH_REG_PC, ARCH_REG_PC, false, (int32_t)distance};
+        matches++;
+    }
+    return matches == 1;
 }

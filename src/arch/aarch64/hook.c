@@ -206,6 +206,13 @@ uint64_t arch_thunk_target(const struct hook_function *function)
     return branch.flow == A64_JUMP && !signs(word_at(function, 0)) ? branch.target : 0;
 }
 
+uint64_t arch_possible_call_target(const uint8_t code[HOOK_MAX_PATCH], uint64_t address)
+{
+    struct a64_branch branch =
+        a64_branch(word_at(&(struct hook_function){.code = code}, 0), address);
+    return address % A64_SIZE == 0 && branch.flow != A64_JUMP_IF ? branch.target : 0;
+}
+
 bool arch_is_saved_pc(const uint64_t *words, size_t count, size_t index)
 {
     (void)words, (void)count, (void)index; // No hook moves a pc.

@@ -52,6 +52,12 @@ uint64_t arch_interpreter_sender_slot(uint64_t fp)
     return fp - 8;
 }
 
+const uint8_t *arch_last_hotspot_prologue(const uint8_t *code, size_t size)
+{
+    (void)code, (void)size; // Here the walk to the return has to do without.
+    return NULL;
+}
+
 bool arch_is_thread_start(const struct return_site *site)
 {
     return a64_branch(at(site, -1), 0).flow == A64_CALL_REGISTER &&

@@ -75,10 +75,10 @@ static void set_call_number(pid_t tid, int number)
 }
 
 /**
- * The kernel still has it, and shows it while the thread has a call number. If we are killed with
- * the number set, the kernel finds a result that asks for no restart.
+ * Before Linux 5.3. /proc shows it while the thread has a call number; later kernels drop it when
+ * one is set. If we are killed meanwhile, the kernel finds a result that asks for no restart.
  */
-static uint64_t first_argument(pid_t tid, long number)
+static uint64_t first_argument_from_proc(pid_t tid, long number)
 {
     set_call_number(tid, (int)number);
     g_autofree char *text = read_proc(tid, "syscall");
@@ -90,6 +90,24 @@ static uint64_t first_argument(pid_t tid, long number)
 }
 
 /**
+ * The kernel still has it, and reports it for a stop whose siginfo is that of a seccomp event. No
+ * handler is due, so the program never sees this siginfo, even if we are killed.
+ */
+static uint64_t first_argument(pid_t tid, long number)
+{
+    siginfo_t real, event = {.si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8};
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) != 0)
+        return NO_FIRST_ARGUMENT;
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &event);
+    bool is_known = ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) >= 0;
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+    if (!is_known)
+        return first_argument_from_proc(tid, number);
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP ? info.seccomp.args[0] : NO_FIRST_ARGUMENT;
+}
+
+/**
  * A thread on its way back from a handler looks like one in the call that the signal interrupted,
  * but the first argument that the kernel has is rt_sigreturn's. The frame is still below sp.
  */
@@ -97,8 +115,10 @@ static bool may_come_from_handler(pid_t tid, const struct thread_context *contex
 {
     const uint64_t frame_record = 16;
     struct regs regs = arch_context_regs(context);
-    uint64_t saved = ((context->raw.sp - frame_record) & -frame_record) -
-                     sizeof(struct signal_frame) +
+    uint64_t record = (context->raw.sp - frame_record) & -frame_record;
+    if (tracee_word(tid, record + sizeof record) != regs.value[ARCH_REG_LINK])
+        return false;
+    uint64_t saved = record - sizeof(struct signal_frame) +
                      offsetof(struct signal_frame, context.uc_mcontext.regs);
     for (unsigned number = ARCH_REG_COUNT; number-- > 0;) {
         if (tracee_word(tid, saved + number * sizeof(uint64_t)) != regs.value[number])
@@ -128,11 +148,12 @@ bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int
     bool is_epoll_wait = call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2;
     bool has_mask = (is_epoll_wait || call->number == SYS_io_uring_enter) && call->argument[4];
     // An old frame may linger. An event loop then only sees the signal as having come earlier.
-    if ((!is_epoll_wait || has_mask) && may_come_from_handler(tid, context))
+    if (((!is_epoll_wait || has_mask) && may_come_from_handler(tid, context)) ||
+        handler_is_due(tid, signal))
         return false;
     call->argument[0] = first_argument(tid, call->number);
     if (call->argument[0] == NO_FIRST_ARGUMENT ||
-        (is_epoll_wait && !is_epoll(tid, call->argument[0])) || handler_is_due(tid, signal))
+        (is_epoll_wait && !is_epoll(tid, call->argument[0])))
         return false;
     if (has_mask)
         end_temporary_mask(tid);

@@ -272,3 +272,10 @@ bool code_walk_from_start(struct code_walker *walker, struct code_reader reader,
                         .rule = rule};
     return run(&walk, start, false);
 }
+
+bool code_walk_from_caller(struct code_walker *walker, struct code_reader reader, uint64_t caller,
+                           uint64_t pc, struct frame_rule *rule)
+{
+    (void)walker, (void)reader, (void)caller, (void)pc, (void)rule; // There is no link register.
+    return false;
+}
