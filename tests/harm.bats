@@ -9,10 +9,10 @@ HARD=(-q -r 20000 --max-overhead 50 --stats stats.json -o out.folded)
 
 transfer_stays_whole() {
     start_target transfers "$1"
-    "${@:2}" sampler attach "$target_pid" -d 0.6 "${HARD[@]}"
+    "${@:2}" sampler attach "$target_pid" -d "$((SLOWDOWN > 1 ? 15 : 6))00ms" "${HARD[@]}"
     finish_target
     assert_success
-    assert_between "$(figure stops)" 20 1e9
+    assert_between "$(figure stops)" $((SLOWDOWN > 1 ? 5 : 20)) 1e9
     assert_equal "$(figure transfers_left_short)" 0
     assert_share out.folded 'keep_(sending|receiving)' 95 100 '^(?!.unsampled)'
 }
@@ -32,9 +32,9 @@ nothing_is_traced() {
 }
 
 @test "dd from /dev/zero copies no partial record" {
-    run env LC_ALL=C sampler run "${HARD[@]}" -- dd if=/dev/zero of=/dev/null bs=1M count=10000
+    run env LC_ALL=C sampler run "${HARD[@]}" -- dd if=/dev/zero of=/dev/null bs=1M count=$((SLOWDOWN > 1 ? 2000 : 10000))
     assert_success
-    assert_line '10000+0 records in'
+    assert_line "$((SLOWDOWN > 1 ? 2000 : 10000))+0 records in"
     assert_between "$(figure stops)" 20 1e9
 }
 
@@ -55,10 +55,10 @@ nothing_is_traced() {
 
 @test "a transfer that is cut thousands of times takes no more stack" {
     run env LC_ALL=C sampler run "${HARD[@]}" -- \
-        prlimit --stack=131072 dd if=/dev/urandom of=/dev/null bs=400M count=1
+        prlimit --stack=131072 dd if=/dev/urandom of=/dev/null bs=$((SLOWDOWN > 1 ? 80 : 400))M count=1
     assert_success
     assert_line '1+0 records in'
-    assert_between "$(figure stops)" 100 1e9
+    assert_between "$(figure stops)" $((SLOWDOWN > 1 ? 30 : 100)) 1e9
     assert_equal "$(figure transfers_left_short)" 0
 }
 
@@ -72,14 +72,14 @@ nothing_is_traced() {
 
 @test "SIGKILL on the sampler at 1,000 moments leaves no thread stopped and loses no signal" {
     start_target signal_storm
-    python3 "$ROOT/tests/tools/harass.py" kill 1000 "$target_pid"
+    python3 "$ROOT/tests/tools/harass.py" kill $((1000 / SLOWDOWN)) "$target_pid"
     finish_target
     assert_success
 }
 
 @test "SIGKILL on the sampler corrupts no transfer" {
     start_target transfers writev tolerate-short
-    python3 "$ROOT/tests/tools/harass.py" kill 150 "$target_pid"
+    python3 "$ROOT/tests/tools/harass.py" kill $((150 / SLOWDOWN + 20)) "$target_pid"
     finish_target
     assert_success
 }
@@ -146,7 +146,7 @@ nothing_is_traced() {
     "${as_user[@]}" ./sampler attach "$target_pid" -s -d 2.5 "${HARD[@]}" 2> warnings
     finish_target
     assert_success
-    assert_between "$(figure stops)" 100 1e9
+    assert_between "$(figure stops)" $((100 / SLOWDOWN)) 1e9
 }
 
 @test "io_uring's submit-and-wait returns only with its completion" {

@@ -52,7 +52,7 @@ assert_refused() {
     start_ready "$HEAP/canary" pause
     dump_often() { while sampler dump "$target_pid" --heap > /dev/null; do :; done; }
     start dump_often 2> /dev/null
-    for _ in {1..100}; do
+    for _ in $(seq $((SLOWDOWN > 1 ? 20 : 100))); do
         wait_until grep -Eq '^State:.[St]' "/proc/$target_pid/status"
         WAIT_SECONDS=10 cue
     done

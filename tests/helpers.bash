@@ -10,6 +10,8 @@ BUILD=${SAMPLER_BUILD:-$ROOT/build}
 TARGETS=${SAMPLER_TARGETS:-$ROOT/build/targets}
 PATH=$BUILD:$PATH
 FLAMEGRAPH=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
+# How many times slower the CPU is, being emulated. Long loops make that many times fewer rounds.
+SLOWDOWN=${SAMPLER_SLOWDOWN:-1}
 unset DEBUGINFOD_URLS
 
 setup() {
@@ -69,7 +71,7 @@ start_target() {
 
 # finish_target: asks the target for its verdict with SIGTERM; sets status and output as `run` does.
 finish_target() {
-    kill -TERM "$target_pid"
+    kill -TERM "$target_pid" || fail "the target has ended: $(< "$target_output")"
     status=0
     wait "$target_pid" || status=$?
     output=$(< "$target_output")

@@ -34,7 +34,7 @@ test: ## Run the unit tests and the tests on real processes
 test-wide:
 	@.ci/install-packages build test wide
 	@$(MAKE) $(JOBS) wide-programs
-	@tests/run $(wildcard tests/wide/*.bats)
+	@tests/run $(wildcard tests/wide/*.bats) $(WIDE_SUITES)
 
 test-all: ## Also run the tests that need conda-forge, a browser or qemu
 	@$(MAKE) test

@@ -7,7 +7,9 @@ load unwind
 
 # Under `frames loop`, the only stacks that there can be. Functions of the C library are `[\w.+]`.
 LIBC='(;(?!main|pass|handler|with_|realigned|megabyte|signalled|on_own|in_vdso)[^;]+)'
-LOOP=";_start$LIBC+;main(;pass_through_all(;(with_alloca|realigned|realigned_alloca|megabyte|with_frame_pointer)(;pass)?|;(signalled|on_own_stack)$LIBC*(;handler(;pass)?)?|;in_vdso(;pass|$LIBC*))?)?$"
+# On aarch64, musl's _start jumps on, and so leaves no frame.
+[[ $HOSTTYPE == aarch64 ]] && START='(;_start|;libc.so\+\w+|;libc_start_main_stage2(?=;main))' || START=';_start'
+LOOP="$START$LIBC*;main(;pass_through_all(;(with_alloca|realigned|realigned_alloca|megabyte|with_frame_pointer)(;pass)?|;(signalled|on_own_stack)$LIBC*(;handler(;pass)?)?|;in_vdso(;pass|$LIBC*))?)?$"
 
 step_through() {
     start_target "$1" loop
@@ -22,8 +24,7 @@ step_through() {
         step_through "$program"
         assert_share out "^\w+;\w+$LOOP" 100 100
     done
-    run readelf -l "$TARGETS/frames-static"
-    refute_output --partial GNU_EH_FRAME
+    run -1 grep -qF .eh_frame_hdr "$TARGETS/frames-static"
 }
 
 @test "each instruction unwinds on musl, which has no tables" {

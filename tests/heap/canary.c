@@ -66,15 +66,41 @@ __asm__("spin_with_canaries:\n"
         "    ret\n"
         "    .cfi_endproc\n");
 #define SPIN(rounds) spin_with_canaries(rounds, __builtin_cpu_supports("avx"))
-#else
-FRAME static bool spin_with_canaries(unsigned long rounds)
-{
-    double sum = 0.5;
-    for (unsigned long round = 0; round < rounds; round++)
-        sum += 1;
-    return sum == (double)rounds + 0.5;
-}
-#define SPIN(rounds) spin_with_canaries(rounds)
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+/** Fills the scratch, vector and predicate registers and the flags, spins, and checks them. */
+bool spin_with_canaries(unsigned long rounds, unsigned long has_sve);
+#define EVERY_VECTOR "    .irp n, 0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+__asm__(".arch_extension sve\n"
+        "spin_with_canaries:\n"
+        "    .cfi_startproc\n"
+        "    .irp n, 3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18\n"
+        "    mov x\\n, #0x100 + \\n\n"
+        "    .endr\n" EVERY_VECTOR "    dup v\\n\\().2d, x3\n"
+        "    cbz x1, 1f\n"
+        "    dup z\\n\\().d, x3\n"
+        "    ptrue p1.d\n"
+        "1:\n"
+        "    .endr\n"
+        "    cmp x0, x0\n"
+        "2:  sub x0, x0, #1\n"
+        "    cbnz x0, 2b\n"
+        "    b.ne 9f\n"
+        "    .irp n, 3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18\n"
+        "    cmp x\\n, #0x100 + \\n\n"
+        "    b.ne 9f\n"
+        "    .endr\n" EVERY_VECTOR "    mov x2, v\\n\\().d[1]\n"
+        "    cbz x1, 1f\n"
+        "    andv d\\n, p1, z\\n\\().d\n"
+        "    fmov x2, d\\n\n"
+        "1:  cmp x2, x3\n"
+        "    b.ne 9f\n"
+        "    .endr\n"
+        "9:  cset w0, eq\n"
+        "    ret\n"
+        "    .cfi_endproc\n");
+#define SPIN(rounds) spin_with_canaries(rounds, getauxval(AT_HWCAP) & HWCAP_SVE)
 #endif
 
 FRAME static void allocate_and_check(void)

@@ -44,6 +44,28 @@ static const struct example EXAMPLES[] = {
     {CODE("\x06\x48\x89\xf8\x90\xc3"), "cannot be decoded"},
     {"\xc3\x31\xc0\xc3", 1, "shorter than a jump"},
 };
+#elif defined(__aarch64__)
+#define WORDS(...)                                                                                 \
+    (const char *)(const uint32_t[]){__VA_ARGS__, 0}, sizeof((uint32_t[]){__VA_ARGS__})
+#define RET 0xd65f03c0
+#define ADD_ONE 0x91000400
+static const char FILLING[] = "\x1f\x20\x03\xd5", HELPER_CODE[] = "\0\x1c\0\x91\xc0\x03\x5f\xd6";
+static const char AGENT_CODE[] = "\x60\x0c\x80\xd2\xc0\x03\x5f\xd6";
+static const struct example EXAMPLES[] = {
+    {WORDS(0xa9bf7bfd, 0xa8c17bfd, RET)},                      // A push.
+    {WORDS(0xb4000200, ADD_ONE, RET)},                         // cbz
+    {WORDS(0x37100200, ADD_ONE, RET)},                         // tbnz
+    {WORDS(0x58000200, RET)},                                  // ldr of a literal
+    {WORDS(0x30000200, RET)},                                  // adr
+    {WORDS(0xf0ffffe0, RET)},                                  // adrp, backwards
+    {WORDS(0xd503245f, 0x1400000f)},                           // bti c, and a jump.
+    {WORDS(0xd503233f, ADD_ONE, 0xd50323bf, RET)},             // paciasp
+    {WORDS(0xd503237f, ADD_ONE, 0xd50323ff, RET)},             // pacibsp
+    {WORDS(0xd503245f, ADD_ONE, 0x17ffffff), "branches into"}, // A loop.
+    {WORDS(0xd4200000, RET), "cannot be moved"},               // brk
+    {WORDS(0xd63f0000, RET), "cannot be moved"},               // blr
+    {WORDS(0x9c000200, RET), "cannot be moved"},               // A vector literal.
+};
 #endif
 
 typedef uint64_t function(uint64_t);

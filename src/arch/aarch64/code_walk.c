@@ -115,14 +115,14 @@ static bool is_tail_call(const struct machine *machine, unsigned through)
            machine->reg[ARCH_REG_LINK].kind == VALUE_LOADED;
 }
 
-/** Only the next function's prologue would save the link register after a call overwrote it. */
+/** Only the next function's prologue would save the link register again, or after a call. */
 static bool has_strayed(const struct machine *machine, uint32_t word)
 {
-    bool saves_pair = (word & 0xfe4003e0) == 0xa80003e0,
-         saves_one = (word & 0xfec003e0) == 0xf80003e0;
-    return machine->reg[ARCH_REG_LINK].kind == VALUE_UNKNOWN &&
-           (((saves_pair || saves_one) && a64_field(word, 0, 5) == ARCH_REG_LINK) ||
-            (saves_pair && a64_field(word, 10, 5) == ARCH_REG_LINK));
+    bool is_pair = (word & 0xfe4003e0) == 0xa80003e0, is_single = (word & 0xfec003e0) == 0xf80003e0;
+    bool saves_link = ((is_pair || is_single) && a64_field(word, 0, 5) == ARCH_REG_LINK) ||
+                      (is_pair && a64_field(word, 10, 5) == ARCH_REG_LINK);
+    return saves_link && (machine->reg[ARCH_REG_LINK].kind == VALUE_UNKNOWN ||
+                          find_saved(machine, ARCH_REG_LINK, ARCH_REG_SP).kind == VALUE_LOADED);
 }
 
 /** Runs one instruction. Returns whether the path goes on at once. */
@@ -135,8 +135,10 @@ static bool advance(struct walk *walk, struct path *path)
     uint64_t next = path->pc += A64_SIZE;
     switch (branch.flow) {
     case A64_NEXT:
+        if (has_strayed(machine, word))
+            return false;
         machine_run(machine, word);
-        return !has_strayed(machine, word);
+        return true;
     case A64_JUMP_IF:
         g_queue_push_head(&walk->waiting, copy_at(path, branch.target));
         return true;
@@ -164,7 +166,10 @@ static bool advance(struct walk *walk, struct path *path)
         break;
     }
     // No branch names the cases of a switch. One follows the jump, and others follow each other.
-    if (walk->in_switch.pc == next || (walk->in_switch.pc && next <= walk->goal))
+    // Only a function with a frame shows where it ends, by the next one's prologue.
+    if (walk->in_switch.pc == next ||
+        (walk->in_switch.pc && next <= walk->goal &&
+         find_saved(&walk->in_switch.machine, ARCH_REG_LINK, ARCH_REG_SP).kind == VALUE_LOADED))
         g_queue_push_tail(&walk->waiting, copy_at(&walk->in_switch, next));
     return branch.flow == A64_JUMP;
 }
