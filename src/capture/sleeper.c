@@ -54,7 +54,8 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
                     const struct thread_block *block, int64_t time, bool is_retake)
 {
     struct task_stat stat;
-    if (!thread_read_stat(&thread->probe, &stat))
+    // A thread that has come to a stop of ours is no sleeper, and is about to give its sample.
+    if (!thread_read_stat(&thread->probe, &stat) || (thread->awaited && stat.state == 't'))
         return false;
     thread->name = stat.name;
     if (thread->probe.tid == process_pid(thread->process->process))

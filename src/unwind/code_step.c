@@ -17,6 +17,12 @@ static bool is_return_address(const struct cursor *cursor, uint64_t pc, uint64_t
             arch_is_signal_return(&site));
 }
 
+static bool is_entry_point(const struct cursor *cursor, uint64_t pc)
+{
+    struct code_region region = address_space_peek(cursor->space, pc, cursor->copy->time);
+    return region.image && pc - region.bias == image_view(region.image)->header.e_entry;
+}
+
 /** Whether `pc` is where a program, its loader or a thread begins. */
 static bool is_outermost(const struct cursor *cursor, uint64_t pc)
 {
@@ -168,7 +174,8 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
         if (callee &&
             (try_callee(book, cursor, slot, callee) || try_leaf_caller(book, cursor, slot, callee)))
             return STEP_DONE;
-        if (!found++ && is_outermost(cursor, word)) {
+        // The entry point itself, which a loader leaves on the stack, may follow some call.
+        if (!found++ && is_outermost(cursor, word) && !is_entry_point(cursor, word)) {
             struct frame_rule rule = {0};
             frame_rule_add(&rule, ARCH_REG_SP, ARCH_REG_SP, false, (int64_t)(slot - sp) + 8);
             frame_rule_add(&rule, ARCH_REG_PC, ARCH_REG_SP, true, (int64_t)(slot - sp));
