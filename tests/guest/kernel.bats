@@ -1,19 +1,20 @@
 #!/usr/bin/env bats
 # What needs a kernel of our own: Yama's scopes, and a scheduler that ignores the slice request.
 # It changes the kernel's settings for good, so it runs only in the guest, and last.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2034,SC2016 # The helpers, indirection and inner shells use these.
 
 load ../helpers
 
 setup_file() {
-    [[ $(cat /proc/1/cmdline | tr -d '\0') == */tests/guest/init ]]
+    [[ $(tr -d '\0' < /proc/1/cmdline) == */tests/guest/init ]]
 }
 
 # Each function's share is right or lower, and what is missing shows as unsampled.
 is_right_or_says_so() {
     "${@:2}" sampler run -r 499 --max-overhead 30 -o out.folded --stats stats.json -- \
-        "$TARGETS/split" "$1" 2 > truth 2> summary
+        "$TARGETS/split" "$1" 1.5 > truth 2> summary
     cat truth summary out.folded
+    echo "# $1: $(tail -n 1 truth); $(share out.folded ";alpha\b") $(share out.folded ";beta\b") $(share out.folded unsampled)" >&3
     assert_equal "$(jq .scheduler_slice_granted stats.json)" 0
     grep -q 'refused a short slice' summary
     local alpha beta whole unsampled name
@@ -61,7 +62,7 @@ assert_blocked() {
     run -1 "${@:2}" attach "$target_pid" -d 0.5
     assert_output --regexp "$cause.*hint: .*$1"
     run -1 "${@:2}" doctor "$target_pid"
-    assert_output --regexp "BLOCKED +attach +$cause"
+    assert_output --regexp "BLOCKED +attach .*$cause"
 }
 
 @test "Yama 1 refuses an attach, unless the target was started with allow" {

@@ -12,6 +12,8 @@
 #include <ucontext.h>
 
 static std::atomic<long> signals_handled, handler_calls, caught_in_prologue;
+// At full speed, an emulated CPU would never leave the timer's handler.
+static const long slowness = getenv("SAMPLER_SLOWDOWN") ? 100 : 1;
 static volatile size_t too_much = size_t{1} << 60;
 
 static void rest(long microseconds)
@@ -96,7 +98,7 @@ static void on_timer(int, siginfo_t *, void *context)
     static const uintptr_t entries[] = {(uintptr_t)malloc, (uintptr_t)calloc, (uintptr_t)free};
     static int64_t rested_at;
     for (uintptr_t entry : entries) {
-        if (pc - entry - 1 < 4 && now() - rested_at > 20000) {
+        if (pc - entry - 1 < 4 && now() - rested_at > 20000 * slowness) {
             int errnum = errno;
             caught_in_prologue++;
             rest(3000);
@@ -115,7 +117,7 @@ static void live_in_prologues()
         event.sigev_notify = SIGEV_THREAD_ID;
         event.sigev_signo = SIGALRM;
         event._sigev_un._tid = gettid();
-        struct itimerspec often = {{0, 30000}, {0, 30000}};
+        struct itimerspec often = {{0, 30000 * slowness}, {0, 30000 * slowness}};
         REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
         started = timer_settime(timer, 0, &often, NULL) == 0;
     }

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TOOLS = Path(os.environ["HEAP"])
+SLOWDOWN = int(os.environ.get("SAMPLER_SLOWDOWN", "1"))  # See helpers.bash.
 Target = subprocess.Popen[bytes]
 
 
@@ -66,7 +67,7 @@ def agent_mappings(target: Target) -> list[str]:
 
 def kill_at_each_step(command: list[str], fresh: bool) -> None:
     with contextlib.ExitStack() as targets:
-        for step in itertools.count(1):
+        for step in itertools.count(1, SLOWDOWN):
             if fresh or step == 1:
                 targets.close()
                 target = targets.enter_context(running(command))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A profile from another CPU gets its names here.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2016 # The helpers set these variables, and the guest expands its own.
 
 load ../helpers
 
