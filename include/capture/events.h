@@ -89,11 +89,15 @@ void event_queue_destroy(struct event_queue *queue);
 /** Adds a copy of `event` and its stack bytes. If `urgent`, the consumer wakes now. */
 void event_queue_push(struct event_queue *queue, const struct event *event, bool urgent);
 
+/** Wakes an eager consumer if there are events. Call it on pausing, so that it wakes once for many.
+ */
+void event_queue_offer(struct event_queue *queue);
+
 /** Whether the consumer is so far behind that no more samples should be taken. */
 bool event_queue_is_full(struct event_queue *queue);
 
 /**
  * Returns the events so far, oldest first, after waiting until `deadline` or an urgent one; if
- * `eager`, any event is. The caller frees each and clears the list before the next call.
+ * `eager`, until any are offered. The caller frees each and clears the list before the next call.
  */
 GQueue event_queue_take(struct event_queue *queue, int64_t deadline, bool eager);

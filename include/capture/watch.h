@@ -75,8 +75,8 @@ struct watched_process {
     struct process *process;
     struct task_name name;
     pid_t parent;
-    int64_t found_at, last_birth_at;
-    bool before_exec; // Forked, and likely about to call `exec`.
+    int64_t found_at, last_birth_at; // 0 for what was there from the start.
+    bool before_exec;                // Forked, and likely about to call `exec`.
     bool sampled, gone;
 
     int task_directory;
@@ -85,7 +85,8 @@ struct watched_process {
     struct stack_map stacks;
 
     clockid_t clock;
-    int64_t clock_seen;
+    struct budget clock_reading;
+
     int64_t explained; // How much of the clock has been given to threads or the pool.
     bool clock_aligned;
     int64_t children_cpu_at_start, children_cpu;

@@ -15,7 +15,7 @@
 // The most of one CPU that the tracing thread takes, and that goes to finding threads.
 static const double OWN_SHARE = 0.25, SEARCH_SHARE = 0.03;
 
-#define BUDGET_MEMORY (400 * MILLISECOND)
+#define BUDGET_MEMORY SECOND
 #define REVIEW_INTERVAL SECOND
 #define ANSWER_TIME (20 * MILLISECOND) // How long a request may wait while we await a stop.
 #define GAP (500 * MILLISECOND)        // A tick this late means that we were not running.
@@ -62,6 +62,7 @@ static void report(struct capture *capture, enum event_kind kind)
 static void wait_until(struct capture *capture, int64_t until)
 {
     for (int64_t now; !capture->requests && (now = clock_now()) < until;) {
+        event_queue_offer(capture->watch.queue);
         if (tracer_pending(capture->watch.tracer) > 0) {
             stop_serve_until(&capture->watch, MIN(until, now + ANSWER_TIME));
             continue;

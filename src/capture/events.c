@@ -15,7 +15,8 @@ struct event_queue {
     GCond wake;
     GQueue events;
     atomic_size_t bytes;
-    bool eager, due;
+    atomic_bool eager;
+    bool due;
 };
 
 void event_free(struct event *event)
@@ -65,11 +66,21 @@ void event_queue_push(struct event_queue *queue, const struct event *event, bool
     g_mutex_lock(&queue->lock);
     g_queue_push_tail(&queue->events, copy);
     queue->bytes += size;
-    bool wakes = !queue->due && (urgent || queue->eager || queue->bytes >= WAKE_BYTES);
+    bool wakes = !queue->due && (urgent || queue->bytes >= WAKE_BYTES);
     queue->due |= wakes;
     g_mutex_unlock(&queue->lock);
     if (wakes)
         g_cond_signal(&queue->wake);
+}
+
+void event_queue_offer(struct event_queue *queue)
+{
+    if (!queue->eager || queue->bytes == 0)
+        return;
+    g_mutex_lock(&queue->lock);
+    queue->due = true;
+    g_mutex_unlock(&queue->lock);
+    g_cond_signal(&queue->wake);
 }
 
 bool event_queue_is_full(struct event_queue *queue)
@@ -87,7 +98,8 @@ GQueue event_queue_take(struct event_queue *queue, int64_t deadline, bool eager)
     GQueue events = queue->events;
     g_queue_init(&queue->events);
     queue->bytes = 0;
-    queue->due = queue->eager = false;
+    queue->due = false;
+    queue->eager = false;
     g_mutex_unlock(&queue->lock);
     return events;
 }

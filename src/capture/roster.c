@@ -18,6 +18,9 @@ enum {
     STEADY_STREAK = 8
 };
 
+// Reading a process's clock visits each of its threads, so with thousands it cannot be every tick.
+static const double CLOCK_READING_SHARE = 0.003;
+
 #define CHURN_MEMORY SECOND
 #define IDLE_BEFORE_QUIET SECOND
 #define PAUSE_MEMORY (40 * MILLISECOND)
@@ -108,10 +111,11 @@ struct watched_process *roster_add_process(struct watch *watch, struct process *
     struct watched_process *process = g_new(struct watched_process, 1);
     *process = (struct watched_process){
         .process = process_ref(opened),
-        .found_at = watch->tick.woke_at,
+        .found_at = is_new ? watch->tick.woke_at : 0,
         .task_directory = openat(process_directory(opened), "task", O_PATH | O_CLOEXEC),
         .threads = g_hash_table_new(NULL, NULL),
         .active = g_ptr_array_new(),
+        .clock_reading = {.share = CLOCK_READING_SHARE, .memory = 100 * MILLISECOND},
         .clock_aligned = is_new,
     };
     if (!watch->features.schedstat ||
@@ -183,6 +187,19 @@ static void read_active(struct watch *watch, struct watched_process *process, bo
     }
 }
 
+/** Returns the process's CPU time, -1 if it is gone, or 0 if it is too soon to read it again. */
+static int64_t read_clock(const struct watch *watch, struct watched_process *process, bool thorough)
+{
+    if (g_hash_table_size(process->threads) <= ALWAYS_ACTIVE || thorough)
+        return clock_read(process->clock);
+    if (!budget_allows(&process->clock_reading, watch->tick.woke_at))
+        return 0;
+    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), clock = clock_read(process->clock);
+    budget_spend(&process->clock_reading, watch->tick.woke_at,
+                 clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+    return clock;
+}
+
 void roster_refresh(struct watch *watch, struct watched_process *process, bool thorough)
 {
     if (!thorough && !watch_is_checkup(watch) &&
@@ -191,11 +208,9 @@ void roster_refresh(struct watch *watch, struct watched_process *process, bool t
         return;
     }
     // The clock is read first, so that it cannot be ahead of a thread that we know to be running.
-    int64_t clock = clock_read(process->clock);
-    if (clock >= 0 && clock == process->clock_seen && clock <= process->explained &&
-        process->active->len == 0 && !thorough)
+    int64_t clock = read_clock(watch, process, thorough);
+    if (clock >= 0 && clock <= process->explained && process->active->len == 0 && !thorough)
         return;
-    process->clock_seen = clock;
     read_active(watch, process, true);
 
     bool surplus = clock > process->explained || (clock < 0 && process->clock != NO_CLOCK);
@@ -208,7 +223,7 @@ void roster_refresh(struct watch *watch, struct watched_process *process, bool t
             budget_spend(&watch->searching, watch->tick.woke_at,
                          clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
     }
-    process->clock_aligned |= clock <= process->explained;
+    process->clock_aligned |= clock > 0 && clock <= process->explained;
     // Whatever we counted twice would hide as much of a quiet thread's time.
     if (thorough && (clock = clock_read(process->clock)) >= 0)
         process->explained = MIN(process->explained, clock);
@@ -227,8 +242,10 @@ static void remove_thread(struct watch *watch, struct watched_thread *thread)
 
 static bool may_go_quiet(const struct watch *watch, const struct watched_thread *thread)
 {
-    return watch->active_count > ALWAYS_ACTIVE && thread->process->clock != NO_CLOCK &&
-           (thread->asleep || thread->exited) && !thread->awaited && !thread->retake &&
+    bool is_crowded = watch->active_count > ALWAYS_ACTIVE ||
+                      g_hash_table_size(thread->process->threads) > ALWAYS_ACTIVE;
+    return is_crowded && thread->process->clock != NO_CLOCK && (thread->asleep || thread->exited) &&
+           !thread->awaited && !thread->retake &&
            (!thread->changed_at || watch->tick.woke_at - thread->changed_at > IDLE_BEFORE_QUIET);
 }
 

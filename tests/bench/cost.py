@@ -36,6 +36,19 @@ def cpu_per_sample(name: str, command: Command, folder: Path) -> None:
     report(f"CPU per sample on {name}, perf to ours", f"{perf:.0f} us / {ours:.0f} us = {perf / ours:.1f}x", ">= 3x", perf >= 3 * ours)
 
 
+def cpu_of_bare_stop() -> None:
+    """What the kernel charges any ptrace sampler, before it reads or unwinds anything."""
+    with running(WORKLOADS["perl"]) as target:
+        before = voluntary_switches(target.pid)
+        cost = measure([TARGETS / "stopper", "bare", target.pid, RATE, SECONDS])
+        stops = voluntary_switches(target.pid) - before
+    report("CPU per sleep, bare stop and resume", f"{1e6 * cost.cpu_seconds / stops:.0f} us")
+
+
+def voluntary_switches(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+
 def sleeper_switches(pid: int) -> int:
     statuses = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
     lines = [line for status in statuses if "\tsleeper" in status for line in status.splitlines()]
@@ -59,4 +72,5 @@ def many_threads() -> None:
 with tempfile.TemporaryDirectory() as scratch:
     for workload in WORKLOADS.items():
         cpu_per_sample(*workload, Path(scratch))
+cpu_of_bare_stop()
 many_threads()
