@@ -8,16 +8,27 @@ near() {
     assert_between "$1" "$(awk "BEGIN { print $2 - $3 }")" "$(awk "BEGIN { print $2 + $3 }")"
 }
 
-# check_split WAY CPU_SECONDS RATE [PREFIX...]: each share within 3 points, the total within 5%.
-# 4,000 samples put 3 points at four standard errors.
-check_split() {
+# record_split WAY CPU_SECONDS RATE [PREFIX...]: sets alpha, beta and whole to the true times, and
+# checks the total. 4,000 samples put 3 points at four standard errors.
+record_split() {
     "${@:4}" sampler run -r "$3" --max-overhead 30 -o out.folded -- "$TARGETS/split" "$1" "$2" > truth
-    local alpha beta whole
     read -r alpha beta whole < <(tail -n 1 truth)
     cat truth out.folded
+    near "$(total out.folded)" "$3 * $whole" "0.05 * $3 * $whole"
+}
+
+check_split() {
+    record_split "$@"
     near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 3
     near "$(share out.folded ';beta\b')" "100 * $beta / $whole" 3
-    near "$(total out.folded)" "$3 * $whole" "0.05 * $3 * $whole"
+}
+
+# The kernel charges a thread for being woken, before it runs any instruction. No sampler sees that
+# time, so here the split is that of the work, and the wait must get no more than its due.
+check_bursts() {
+    record_split bursts 4 999 "$@"
+    near "$(share out.folded ';alpha\b' ';(alpha|beta)\b')" "100 * $alpha / ($alpha + $beta)" 3
+    assert_share out.folded ';(alpha|beta)\b' "$(awk "BEGIN { print 100 * ($alpha + $beta) / $whole - 3 }")" 100
 }
 
 first_cpu() {
@@ -39,8 +50,8 @@ all_sleep() {
 
 @test "steady work" { check_split steady 2 1999; }
 @test "work in lockstep with the rate" { check_split lockstep 4 1000; }
-@test "0.3 ms bursts between sleeps" { check_split bursts 1.4 2999; }
-@test "0.3 ms bursts on the sampler's own core" { check_split bursts 1.4 2999 taskset -c "$(first_cpu)"; }
+@test "0.3 ms bursts between sleeps" { check_bursts; }
+@test "0.3 ms bursts on the sampler's own core" { check_bursts taskset -c "$(first_cpu)"; }
 @test "more busy threads than cores" { check_split crowd 5 999; }
 @test "heavy system calls" { check_split syscalls 2 1999; }
 @test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
@@ -62,7 +73,7 @@ all_sleep() {
 }
 
 @test "a deep stack that is sampled less often keeps its share" {
-    sampler run -r 1999 --hide descend -o out.folded -- "$TARGETS/split" deep 2 > truth
+    sampler run -r 1999 --hide descend -o out.folded -- "$TARGETS/split" deep 4 > truth
     local alpha whole
     read -r alpha _ whole < <(tail -n 1 truth)
     near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 5

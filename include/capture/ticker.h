@@ -5,13 +5,17 @@
 #include <stdint.h>
 
 /**
- * Time is cut into slots of one interval, and each slot has its tick at a random moment, so that
- * periodic work cannot hide. Slots that were missed are skipped, never made up.
+ * Time is cut into slots of one interval. A group of slots has as many ticks, at random moments, so
+ * that periodic work cannot hide. Slots that were missed are skipped, never made up.
+ *
+ * Our timer can set off the target's, and so start its work. With one slot to a group, the next
+ * tick would seldom come soon enough to see the first part of that work.
  */
 struct ticker {
     int64_t start, end;
     double interval;
-    int64_t slot; // Of the latest tick.
+    int64_t group; // In slots.
+    int64_t slot;  // Of the latest tick.
     GRand *random;
     int64_t due_at;         // Of the next tick.
     int64_t usual_lateness; // How long waking takes when nothing is in the way.

@@ -42,6 +42,7 @@ struct watched_thread {
 
     struct thread_times times;
     int64_t read_at, changed_at; // When we last read `times`, and last saw them change.
+    int64_t burst_at;            // When we last saw that it runs in short bursts.
     int64_t born_at;             // 0 if it was there from the start.
     bool active;                 // Looked at on every tick.
     bool gone;                   // To be removed at the end of the tick.
@@ -50,6 +51,7 @@ struct watched_thread {
     uint64_t asleep_runs;
 
     unsigned streak;           // Stops in a row that found it on a CPU of its own.
+    int64_t stop_latency;      // From reading its times to its stop on a CPU of its own; else 0.
     unsigned stops_since_read; // Each adds a run to its `times`.
     int64_t located_at;        // When we last read its position.
     int64_t named_at, children_read_at;
@@ -57,6 +59,7 @@ struct watched_thread {
     bool awaited; // Interrupted, and not yet stopped.
     struct stop_request request;
     struct budget pauses;
+    int64_t usual_pause, pauses_averaged;
     int64_t queued_at;                // When a stop last found it waiting for a CPU.
     unsigned spin_debt, spin_backoff; // Stops to make without spinning, now and after a failure.
     enum retake retake;
@@ -66,7 +69,7 @@ struct watched_thread {
     struct account account;
     int64_t charged_until; // The time before this has been given to a sample, or given up.
     uint64_t charged_tick;
-    int64_t copy_time;   // Of its last stop.
+
     int64_t spread_time; // From gaps between looks, to be shared by the next ones.
     bool has_stack;
 };
@@ -104,7 +107,7 @@ struct watch {
     struct tick tick;
     int64_t
         checkup_at; // The last tick that also did what is too slow to change between fast ticks.
-    bool stopped_one_this_tick;
+    bool stopped_one_this_tick, looked_twice_this_tick;
     bool may_spin;
 
     struct budget searching; // For threads that woke, and for new threads.

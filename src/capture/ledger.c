@@ -40,7 +40,7 @@ static void repeat_stack(struct watch *watch, struct watched_thread *thread, int
 
 /**
  * On a busy machine a few gaps between looks are very long. If the next sample took a whole gap,
- * a handful of samples would outweigh the rest. A gap that the stack's own size explains is kept,
+ * a handful of samples would outweigh the rest. A gap that its budget explains is kept,
  * or deep stacks would count for less.
  */
 static int64_t spread_gap(const struct watch *watch, struct watched_thread *thread, int64_t gap)
@@ -49,7 +49,7 @@ static int64_t spread_gap(const struct watch *watch, struct watched_thread *thre
         LOOKS_TO_SPREAD_OVER = 32
     };
     int64_t explained = (int64_t)(watch->ticker.interval +
-                                  3 * (double)thread->copy_time / watch->options.max_overhead);
+                                  3 * (double)thread->usual_pause / watch->options.max_overhead);
     int64_t own = MIN(gap, explained);
     thread->spread_time += gap - own;
     int64_t part = thread->spread_time / LOOKS_TO_SPREAD_OVER;

@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #define RECENTLY SECOND
+#define BURST_MEMORY (50 * MILLISECOND)
 #define JUST_NOW (10 * MICROSECOND)
 
 // A thread that moves while we copy its stack is tried again, since it may now be running.
@@ -92,10 +93,10 @@ static void sample_kernel_worker(struct watch *watch, struct watched_thread *thr
     ledger_add_sample(watch, thread, &watch->tick, &sample);
 }
 
-static void sample(struct watch *watch, struct watched_thread *thread, enum retake retake)
+static void sample(struct watch *watch, struct watched_thread *thread, int64_t time,
+                   enum retake retake)
 {
     bool is_retake = retake && has_not_run(thread);
-    int64_t time = ledger_open_look(watch, thread);
     thread->asleep = thread->exited = false;
     bool may_seize = !thread->awaited && family_may_seize(watch, thread->process);
     for (int try = 0; try < TRIES && !thread->gone; try++) {
@@ -131,9 +132,27 @@ static void sample(struct watch *watch, struct watched_thread *thread, enum reta
     }
 }
 
+/**
+ * A stop lands some microseconds after we see a thread running, so it never lands at the start of
+ * a burst. A second look, that much later, gives the bursts that began meanwhile their due.
+ */
+static void look_again(struct watch *watch, struct watched_thread *thread, int64_t first_read_at)
+{
+    int64_t due = first_read_at + thread->stop_latency;
+    if (watch->options.wall || !thread->asleep || watch->looked_twice_this_tick ||
+        !thread->stop_latency || first_read_at - thread->burst_at > BURST_MEMORY ||
+        clock_now() > due + JUST_NOW || !budget_allows(&thread->pauses, due))
+        return;
+    watch->looked_twice_this_tick = true;
+    while (clock_now() < due)
+        stop_serve_ready(watch);
+    if (roster_read_times(thread) && !has_not_run(thread))
+        sample(watch, thread, watch->tick.until - watch->tick.from, RETAKE_NONE);
+}
+
 void look_at(struct watch *watch, struct watched_thread *thread)
 {
-    int64_t now = watch->tick.woke_at;
+    int64_t now = watch->tick.woke_at, read_at = thread->read_at;
     if (thread->gone || (watch->options.once && thread->has_stack && !thread->retake))
         return;
     // Under a shared CPU quota both resume together, the thread at the place where it was
@@ -144,6 +163,7 @@ void look_at(struct watch *watch, struct watched_thread *thread)
         ledger_write_off(watch, thread, watch->tick.from);
     if (has_not_run(thread) && !thread->retake) {
         check_woken(watch, thread);
+        look_again(watch, thread, read_at);
         return;
     }
     if (now < thread->denied_until || event_queue_is_full(watch->queue) ||
@@ -154,5 +174,6 @@ void look_at(struct watch *watch, struct watched_thread *thread)
     }
     enum retake retake = thread->retake;
     thread->retake = RETAKE_NONE;
-    sample(watch, thread, retake);
+    sample(watch, thread, ledger_open_look(watch, thread), retake);
+    look_again(watch, thread, read_at);
 }

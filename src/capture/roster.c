@@ -21,6 +21,7 @@ enum {
 // Reading a process's clock visits each of its threads, so with thousands it cannot be every tick.
 static const double CLOCK_READING_SHARE = 0.003;
 
+#define SHORT_BURST MILLISECOND
 #define CHURN_MEMORY SECOND
 #define IDLE_BEFORE_QUIET SECOND
 #define PAUSE_MEMORY (40 * MILLISECOND)
@@ -53,6 +54,9 @@ bool roster_read_times(struct watched_thread *thread)
         if (!*thread->name.text)
             thread_read_name(&thread->probe, &thread->name);
     }
+    int64_t bursts = (int64_t)(times.runs - thread->times.runs) - thread->stops_since_read;
+    if (bursts > 0 && used / bursts < SHORT_BURST)
+        thread->burst_at = now;
     thread->account.cpu += used;
     thread->process->explained += used;
     thread->times = times;

@@ -34,7 +34,7 @@ void round_sample(struct watch *watch, bool retakes_wanted)
     // All times are read before any stop, since a stop gives the CPU to a thread that was waiting.
     refresh_all(watch, false);
     family_discover(watch);
-    watch->stopped_one_this_tick = false;
+    watch->stopped_one_this_tick = watch->looked_twice_this_tick = false;
     bool covered = watch->options.once;
     for (unsigned index = 0; index < watch->processes->len; index++) {
         const struct watched_process *process = watch->processes->pdata[index];

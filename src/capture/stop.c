@@ -13,6 +13,7 @@
 // A thread on another CPU stops well within this. Sleeping instead would add our own wake-up.
 #define SPIN (60 * MICROSECOND)
 enum {
+    PAUSES_AVERAGED = 128,
     LONGEST_SPIN_BACKOFF = 16
 };
 
@@ -83,7 +84,11 @@ static void charge_pause(struct watch *watch, struct watched_thread *thread, int
                          int64_t now)
 {
     pauses_add(&watch->pause_times, pause);
-    budget_spend(&thread->pauses, now, pause + pause / 4 + RESUME_DELAY);
+    // Spending the average keeps the moment of the next sample apart from the stack in this one.
+    thread->pauses_averaged = MIN(thread->pauses_averaged + 1, PAUSES_AVERAGED);
+    thread->usual_pause +=
+        (pause + pause / 4 + RESUME_DELAY - thread->usual_pause) / thread->pauses_averaged;
+    budget_spend(&thread->pauses, now, thread->usual_pause);
 }
 
 /** Returns false if the id may have passed to another thread before we seized it. */
@@ -148,8 +153,12 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     charge_pause(watch, thread,
                  displaced + released_at - MIN(request->asked_at + waited, stopped_at),
                  released_at);
-    thread->copy_time = released_at - stopped_at;
+
     watch->stats.transfers_left_short += hold->left_short;
+    if (place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)
+        thread->stop_latency = 0;
+    else if (is_evident && stopped_at - thread->read_at < SPIN)
+        thread->stop_latency = (stopped_at - thread->read_at) * 3 / 4; // We learn of it late.
     thread->stops_since_read++;
     thread->streak = place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
     if (place == PLACE_QUEUE)

@@ -2,27 +2,36 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 static int64_t slot_start(const struct ticker *ticker, int64_t slot)
 {
     return ticker->start + (int64_t)((double)slot * ticker->interval);
 }
 
+/** The slot after the last of the group that the next tick belongs to. */
+static int64_t group_end(const struct ticker *ticker)
+{
+    return ((ticker->slot + 1) / ticker->group + 1) * ticker->group;
+}
+
 void ticker_choose(struct ticker *ticker, int64_t earliest)
 {
-    int64_t from = MAX(slot_start(ticker, ticker->slot + 1), earliest);
-    // After a long wait, a jitter of one short interval would leave the ticks nearly regular.
-    double waited = (double)(from - slot_start(ticker, ticker->slot + 1));
-    int64_t chosen =
-        from + (int64_t)(g_rand_double(ticker->random) * MAX(ticker->interval, waited));
-    int64_t now = clock_now();
-    ticker->due_at = MAX(chosen, now);
+    int64_t now = clock_now(), end = group_end(ticker);
+    int64_t from = MAX(MAX(now, earliest), slot_start(ticker, end - ticker->group));
+    double chance = g_rand_double(ticker->random), room = (double)(slot_start(ticker, end) - from);
+    if (room > 0) // The first of the group's remaining ticks, each of which may come at any moment.
+        ticker->due_at =
+            from + (int64_t)(room * (1 - pow(chance, 1 / (double)(end - ticker->slot - 1))));
+    else // After a long wait, a jitter of one short interval would leave the ticks nearly regular.
+        ticker->due_at = from + (int64_t)(chance * MAX(ticker->interval, (double)(from - now)));
 }
 
 struct tick ticker_advance(struct ticker *ticker, const struct tick *previous, int64_t now)
 {
-    // Waking takes a moment, which must not cost a tick near the end of its slot the next slot.
+    // Waking takes a moment, which must not cost a tick near the end of its group the next one.
     int64_t latest_past = (int64_t)((double)(now - ticker->start) / ticker->interval - 0.5);
-    ticker->slot = MAX(ticker->slot + 1, latest_past);
+    ticker->slot = latest_past >= group_end(ticker) ? latest_past : ticker->slot + 1;
 
     // It follows the lowest lateness, and creeps up in case the machine has become slower.
     int64_t lateness = now - ticker->due_at;

@@ -155,12 +155,17 @@ struct source *time_source_start(struct process *process, const struct recording
         .subprocesses = options->subprocesses,
         .launched = options->launch != NULL,
     };
+    struct profile *profile = profile_create(options->mode);
+    profile->period = llround(SECOND / options->rate);
+    SCOPED(collector_guard) struct collector *collector = collector_create(profile);
+    // A library that was seen before a sample is known to be the one in it. A launched command
+    // has loaded none yet.
+    if (!options->launch)
+        collector_space(collector, process);
     struct capture *capture = capture_start(process, &capturing, err);
     if (!capture)
         return NULL;
 
-    struct profile *profile = profile_create(options->mode);
-    profile->period = llround(SECOND / options->rate);
     struct time_source *self = g_new(struct time_source, 1);
     *self = (struct time_source){
         .source = {suspend, resume, stop, snapshot, sample_count, summarize, destroy},
@@ -169,7 +174,7 @@ struct source *time_source_start(struct process *process, const struct recording
         .children_cpu_at_start = descendants_reaped_cpu(process),
         .capture = capture,
         .ended_fd = ended_fd,
-        .collector = collector_create(profile),
+        .collector = g_steal_pointer(&collector),
     };
     self->tally = tally_create(capture, self->collector);
     self->worker = g_thread_new("unwind", run_worker, self);

@@ -12,6 +12,7 @@
 
 static _Atomic int64_t alpha_time, beta_time;
 static int64_t budget;
+static int64_t clock_cost; // Two readings take this much more than the time between them.
 static int zero_fd = -1;
 
 static inline __attribute__((always_inline)) void work_until(int64_t end, bool in_kernel,
@@ -25,7 +26,7 @@ static inline __attribute__((always_inline)) void work_until(int64_t end, bool i
         else
             BURN(500);
     }
-    *account += time_on(CLOCK_THREAD_CPUTIME_ID) - began;
+    *account += time_on(CLOCK_THREAD_CPUTIME_ID) - began + clock_cost;
 }
 
 FRAME static void alpha(int64_t end)
@@ -114,8 +115,8 @@ FRAME static void descend(int depth, int64_t end)
 static void deep_and_shallow(void)
 {
     while (has_budget()) {
-        descend(30000, now() + 40000 * MICROSECONDS);
-        beta(now() + 40000 * MICROSECONDS);
+        descend(30000, now() + 500000 * MICROSECONDS);
+        beta(now() + 500000 * MICROSECONDS);
     }
 }
 
@@ -125,6 +126,9 @@ int main(int argc, char **argv)
     budget = (int64_t)(atof(argv[2]) * 1e9);
     if (strcmp(argv[1], "syscalls") == 0)
         zero_fd = open("/dev/zero", O_RDONLY);
+    int64_t began = time_on(CLOCK_THREAD_CPUTIME_ID);
+    for (int reading = 1; reading <= 1000; reading++)
+        clock_cost = (time_on(CLOCK_THREAD_CPUTIME_ID) - began) / reading;
     ready();
     if (strcmp(argv[1], "lockstep") == 0)
         lockstep();

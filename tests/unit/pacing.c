@@ -13,6 +13,7 @@ TEST(ticks_tile_the_time_however_late_they_come)
     struct ticker ticker = {.start = start,
                             .end = NEVER,
                             .interval = MILLISECOND,
+                            .group = 1,
                             .slot = -1,
                             .random = random,
                             .scheduler_tick = 4 * MILLISECOND};
@@ -30,6 +31,29 @@ TEST(ticks_tile_the_time_however_late_they_come)
     }
     for (int quarter = 0; quarter < 4; quarter++)
         assert_in_range(phases[quarter], 1850, 2150);
+}
+
+TEST(a_group_of_slots_has_as_many_ticks)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    int64_t start = clock_now() + 1000 * SECOND;
+    struct ticker ticker = {.start = start,
+                            .end = NEVER,
+                            .interval = MILLISECOND,
+                            .group = 16,
+                            .slot = -1,
+                            .random = random,
+                            .scheduler_tick = 4 * MILLISECOND};
+    struct tick tick = {.woke_at = start, .until = start};
+    int close_together = 0;
+    for (int round = 0; round < 16000; round++) {
+        ticker_choose(&ticker, tick.woke_at);
+        assert_int_equal((ticker.due_at - start) / (16 * MILLISECOND), round / 16);
+        close_together += ticker.due_at - tick.woke_at < MILLISECOND / 10;
+        tick = ticker_advance(&ticker, &tick, ticker.due_at);
+    }
+    // Independent ticks would give 9.5%; one to a slot, 0.5%.
+    assert_in_range(close_together, 1300, 1600);
 }
 
 TEST(a_budget_holds_to_its_share)
@@ -84,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ticks_tile_the_time_however_late_they_come),
+        cmocka_unit_test(a_group_of_slots_has_as_many_ticks),
         cmocka_unit_test(a_budget_holds_to_its_share),
         cmocka_unit_test(quantiles_of_pauses_are_close),
         cmocka_unit_test(times_and_sizes_read_back),
