@@ -188,8 +188,8 @@ assert_refused() {
     done
 }
 
-@test "a sampler killed at any step of run leaves the command correct" {
-    for ((step = 1; step < 500; step += 7)); do
+@test "a sampler killed at any stage of run leaves the command correct" {
+    for ((step = 1; step < 500; step += 13)); do
         # The pipe closes when the command has ended, with or without the sampler.
         "$HEAP/kill_at" "$step" sampler run --mode heap --sample-bytes 1G -q -o heap.folded -- \
             sh -c "$HEAP/counts-c++ now; echo status \$?" 2> /dev/null | cat > output

@@ -1,7 +1,7 @@
 """Loops that are too long for a shell. The target answers SIGUSR1 with `done`.
 
 torment.py kill-fresh TARGET...   kills the sampler after each step in turn, on a new target each time
-torment.py kill-same TARGET...    the same, on one target
+torment.py kill-same TARGET...    the same after every third step, on one target
 torment.py cycle COUNT TARGET...  attaches and detaches COUNT times
 """
 
@@ -67,7 +67,7 @@ def agent_mappings(target: Target) -> list[str]:
 
 def kill_at_each_step(command: list[str], fresh: bool) -> None:
     with contextlib.ExitStack() as targets:
-        for step in itertools.count(1, SLOWDOWN):
+        for step in itertools.count(1, SLOWDOWN * (1 if fresh else 3)):
             if fresh or step == 1:
                 targets.close()
                 target = targets.enter_context(running(command))

@@ -34,7 +34,7 @@ start_dotnet() {
     assert_output --regexp 'caught in a prologue [1-9]'
 }
 
-@test "a sampler killed after any step does no harm to a storm" {
+@test "a sampler killed again and again at later steps does no harm to a storm" {
     run torment kill-same "$HEAP/storm"
     assert_success
     assert_line --regexp '^steps: [0-9]{3}'
