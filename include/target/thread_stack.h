@@ -31,13 +31,13 @@ static inline _Bool thread_stack_is_note(const uint64_t *pair, uint64_t thread_p
 /** Returns the index of the note in those words, or -1. */
 static inline int thread_stack_find_note(const uint64_t *page, uint64_t thread_pointer)
 {
-    uint64_t area = thread_stack_note_area(thread_pointer);
     for (int count = 0; count + 1 < THREAD_NOTE_WORDS; count++) {
         int index = ARCH_TLS_ABOVE_THREAD ? THREAD_NOTE_WORDS - 2 - count : count;
         if (thread_stack_is_note(page + index, thread_pointer))
             return index;
         // musl's descriptor begins with its own address. What lies before it may be unmapped.
-        if (ARCH_TLS_ABOVE_THREAD && page[index] == area + (uint64_t)index * sizeof *page)
+        if (ARCH_TLS_ABOVE_THREAD &&
+            page[index] == thread_stack_note_area(thread_pointer) + (uint64_t)index * sizeof *page)
             break;
     }
     return -1;
