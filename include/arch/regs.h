@@ -15,7 +15,8 @@ enum {
     ARCH_RED_ZONE = 128
 };                                  // Bytes below the stack pointer that a function may use.
 #define ARCH_TLS_ABOVE_THREAD false // If true, a thread's descriptor ends at the thread pointer.
-#define ARCH_REG_LINK ARCH_REG_PC   // Where a call puts its return address, if not on the stack.
+#define ARCH_HAS_LINK_REGISTER false
+#define ARCH_REG_LINK ARCH_REG_PC // Where a call puts its return address, if not on the stack.
 
 /** Removes from a return address the bits that are not address. */
 static inline uint64_t arch_code_address(uint64_t raw)
@@ -33,6 +34,7 @@ enum {
     ARCH_RED_ZONE = 0
 };
 #define ARCH_TLS_ABOVE_THREAD true
+#define ARCH_HAS_LINK_REGISTER true
 #define ARCH_REG_LINK 30
 
 static inline uint64_t arch_code_address(uint64_t raw)

@@ -5,7 +5,8 @@
 enum {
     SEARCH_BYTES = 16384, // How far above the stack pointer a return address is looked for.
     SEARCH_PROOFS = 8,    // How many of those that are found get a walk.
-    ENTRY_BYTES = 80,     // How long the code at a program's entry point is.
+    LARGEST_FRAME = 8 << 20,
+    ENTRY_BYTES = 80, // How long the code at a program's entry point is.
 };
 
 /** `target` is the function that was called, or 0 if the code does not say. */
@@ -103,12 +104,32 @@ static bool try_callee(struct rule_book *book, struct cursor *cursor, uint64_t s
            apply_checked(cursor, &ruling->rule) == STEP_DONE;
 }
 
-static enum step follow_frame_pointer(struct cursor *cursor)
+/**
+ * With a link register, a frame record may lie anywhere in its frame, so it gives only a lower
+ * bound of the caller's stack pointer. The caller's own record, and its table, give the rest.
+ */
+static void skip_locals_above_record(struct rule_book *book, struct cursor *caller)
+{
+    struct cursor probe = *caller;
+    probe.region = address_space_find(probe.space, cursor_address(&probe), probe.copy->time);
+    const struct ruling *ruling = rule_book_consult(book, &probe, FROM_TABLES, 0);
+    if (ruling->kind == RULING_NONE)
+        ruling = rule_book_consult(book, &probe, FROM_RETURN, 0);
+    struct rule_step pc = ruling->rule.step[RULE_STEP_PC];
+    uint64_t sp = caller->regs.value[ARCH_REG_FP] + sizeof sp - (uint64_t)pc.offset;
+    if (ruling->kind == RULING_RULE && pc.base == ARCH_REG_SP && pc.load &&
+        sp > cursor_sp(caller) && sp - cursor_sp(caller) < LARGEST_FRAME)
+        caller->regs.value[ARCH_REG_SP] = sp;
+}
+
+static enum step follow_frame_pointer(struct rule_book *book, struct cursor *cursor)
 {
     struct frame_rule rule = arch_frame_pointer_rule();
     struct cursor callee = *cursor;
     enum step result = apply_checked(cursor, &rule);
-    if (result == STEP_DONE && callee.region.image)
+    if (result == STEP_DONE && ARCH_HAS_LINK_REGISTER)
+        skip_locals_above_record(book, cursor);
+    else if (result == STEP_DONE && callee.region.image)
         skip_realignment(&callee, cursor);
     return result;
 }
@@ -143,7 +164,7 @@ static bool try_leaf_caller(struct rule_book *book, struct cursor *cursor, uint6
 static bool is_first_record(struct cursor *cursor, uint64_t fp)
 {
     uint64_t next, return_address;
-    return ARCH_REG_LINK != ARCH_REG_PC && cursor->after_call && cursor_read(cursor, fp, &next) &&
+    return ARCH_HAS_LINK_REGISTER && cursor->after_call && cursor_read(cursor, fp, &next) &&
            cursor_read(cursor, fp + sizeof next, &return_address) && !next && !return_address;
 }
 
@@ -170,7 +191,7 @@ static enum step search_stack(struct rule_book *book, struct cursor *cursor)
         if (!found && may_hide_caller(cursor, word))
             found++;
         if (!found && slot == fp_slot)
-            return follow_frame_pointer(cursor);
+            return follow_frame_pointer(book, cursor);
         if (callee &&
             (try_callee(book, cursor, slot, callee) || try_leaf_caller(book, cursor, slot, callee)))
             return STEP_DONE;
@@ -191,7 +212,7 @@ enum step code_step(struct rule_book *book, struct cursor *cursor, uint64_t star
     struct return_site site;
     if (has_fp && !cursor->region.image && cursor_read_site(cursor, cursor_pc(cursor), &site) &&
         arch_is_interpreter_return(&site))
-        return follow_frame_pointer(cursor);
+        return follow_frame_pointer(book, cursor);
     enum step first = try_source(book, cursor, FROM_RETURN, 0);
     if (first == STEP_DONE)
         return first;

@@ -34,7 +34,14 @@ load ../unwind
     start_target guest/interrupted-musl idle
     wait_until all_threads_sleep
     probe stop 1
-    assert_share out '^\w+;same;(?!\[truncated\]).*;keep_calling;' 100 100 ';keep_calling;'
+    assert_equal "$(total out '^\w+;same;(?!\[truncated\]).*;keep_calling;')" 3
+}
+
+@test "an endless loop with only a frame pointer leads on to a caller with tables" {
+    start_target guest/interrupted-bare idle
+    wait_until all_threads_sleep
+    probe stop 1
+    assert_equal "$(total out '^\w+;\w+(;libc\.so[^;]+){2}(;interrupted-bare[^;]+){2};\w*(epoll|write)')" 3
 }
 
 @test "an allocator with landing pads and signed returns is hooked and unhooked" {

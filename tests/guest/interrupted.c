@@ -13,6 +13,7 @@
 static int epoll_fd, pipe_fd[2];
 static __thread volatile sig_atomic_t handled;
 static sigset_t all_allowed;
+static bool is_idle; // With the argument `idle`, the threads only wait, to be unwound.
 
 static void handle(int number)
 {
@@ -64,7 +65,7 @@ static void *keep_calling(void *argument)
         BURN(20000);
         use_stack();
         waiter->call();
-        REQUIRE(handled == waiter->rounds + 1);
+        REQUIRE(is_idle || handled == waiter->rounds + 1);
     }
     return NULL;
 }
@@ -91,6 +92,7 @@ static void interrupt(struct waiter *waiter)
 
 int main(int argc, char **argv)
 {
+    is_idle = argc > 1 && strcmp(argv[1], "idle") == 0;
     sigset_t ending = block_sigterm();
     all_allowed = ending;
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
@@ -99,7 +101,7 @@ int main(int argc, char **argv)
     for (size_t index = 0; index < count; index++)
         waiters[index].thread = start_thread(keep_calling, &waiters[index]);
     ready();
-    if (argc > 1 && strcmp(argv[1], "idle") == 0)
+    if (is_idle)
         pause();
     size_t round = 0;
     for (; sigpending(&ending) == 0 && !sigismember(&ending, SIGTERM); round++)

@@ -14,7 +14,6 @@ is_right_or_says_so() {
     "${@:2}" sampler run -r 499 --max-overhead 30 -o out.folded --stats stats.json -- \
         "$TARGETS/split" "$1" 1.5 > truth 2> summary
     cat truth summary out.folded
-    echo "# $1: $(tail -n 1 truth); $(share out.folded ";alpha\b") $(share out.folded ";beta\b") $(share out.folded unsampled)" >&3
     assert_equal "$(jq .scheduler_slice_granted stats.json)" 0
     grep -q 'refused a short slice' summary
     local alpha beta whole unsampled name
