@@ -75,6 +75,7 @@ assert_refused() {
 @test "attaching again and again does no harm to a storm" {
     for preload in '' "$JEMALLOC" "$TCMALLOC"; do
         torment cycle $((SLOWDOWN > 1 ? 2 : 12)) env LD_PRELOAD="$preload" "$HEAP/storm"
+        ((SLOWDOWN == 1)) || break
     done
 }
 

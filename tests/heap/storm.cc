@@ -42,9 +42,12 @@ static void allocate_and_check()
 
 static void fork_and_wait()
 {
+    // tcmalloc does not take its locks around a fork, so a child may find one held for good.
+    static const bool child_may_allocate = !dlsym(RTLD_DEFAULT, "tc_malloc");
     pid_t child = fork();
     if (child == 0) {
-        allocate_and_check();
+        if (child_may_allocate)
+            allocate_and_check();
         _exit(42);
     }
     int status;
