@@ -8,7 +8,7 @@ load ../helpers
     local program=$ROOT/build/aarch64/targets/chain
     "$ROOT/tests/guest/make" guest-programs > /dev/null
     aarch64-linux-gnu-strip -o "$program-stripped" "$program"
-    GUEST_OUT=. "$ROOT/tests/guest/run" bash -c 'cp build/aarch64/targets/chain-stripped /tmp/chain
+    GUEST_OUT=$PWD "$ROOT/tests/guest/run" bash -c 'cp build/aarch64/targets/chain-stripped /tmp/chain
         read -r < <(echo $BASHPID > /tmp/pid; exec /tmp/chain)
         sampler attach "$(< /tmp/pid)" -q -d 1 -o out/guest.pb.gz; kill "$(< /tmp/pid)"'
 
