@@ -149,6 +149,14 @@ nothing_is_traced() {
     assert_between "$(figure stops)" $((100 / SLOWDOWN)) 1e9
 }
 
+@test "a core dump is whole" {
+    ulimit -c hard
+    run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes
+    # Some machines send core dumps elsewhere.
+    [[ $(< /proc/sys/kernel/core_pattern) != core* ]] ||
+        assert_between "$(stat -c %s core*)" $((64 << 20)) 1e9
+}
+
 @test "io_uring's submit-and-wait returns only with its completion" {
     start_target side_effects io_uring
     sampler attach "$target_pid" -d 0.6 "${HARD[@]}"

@@ -26,7 +26,7 @@ struct task_stat {
     bool is_kernel_thread;
     bool is_kernel_worker; // A thread that the kernel added to the process, as io_uring does.
     bool forked_without_exec;
-    bool is_exiting; // Or has exited.
+    bool is_exiting; // Or has exited, or is dumping core.
     int64_t cpu_time;
     int64_t children_cpu_time; // Of the descendants that it has waited for.
     int64_t start_time;        // On CLOCK_BOOTTIME, rounded down to a clock tick.

@@ -27,6 +27,7 @@ struct thread_probe {
     pid_t tid;
     struct thread_features features;
     int fd[THREAD_FILES];
+    bool was_running;
 };
 
 /** Without `schedstat`, only `cpu` is set, and in hundredths of a second. */
@@ -39,7 +40,7 @@ struct thread_times {
 enum thread_position {
     THREAD_RUNNING, // Or waiting for a CPU.
     THREAD_BLOCKED,
-    THREAD_EXITING, // Or gone.
+    THREAD_EXITING, // Or gone, or dumping core.
     THREAD_DENIED,  // With errno.
 };
 

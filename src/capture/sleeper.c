@@ -78,8 +78,8 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
     thread->activity = sample.activity;
     sample.time = time;
     sample.is_retake = is_retake;
-    sample.may_stop = !stat.is_kernel_worker && activity_survives_stop(&sample.activity) &&
-                      !thread->awaited &&
+    sample.may_stop = !stat.is_kernel_worker && !stat.is_exiting &&
+                      activity_survives_stop(&sample.activity) && !thread->awaited &&
                       sample.copy.time - thread->remembered.stopped_at > BETWEEN_STOPS &&
                       !thread->process->before_exec;
     ledger_add_sample(watch, thread, &watch->tick, &sample);

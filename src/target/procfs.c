@@ -14,6 +14,7 @@ enum {
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
     PF_FORKNOEXEC = 0x40,
+    PF_SIGNALED = 0x400,
     PF_USER_WORKER = 0x4000,
     PF_KTHREAD = 0x200000
 };
@@ -77,7 +78,7 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
         .is_kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
         .is_kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER),
         .forked_without_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
-        .is_exiting = field[STAT_FLAGS] & PF_EXITING,
+        .is_exiting = field[STAT_FLAGS] & (PF_EXITING | PF_SIGNALED),
         .cpu_time = (field[STAT_UTIME] + field[STAT_STIME]) * tick,
         .children_cpu_time = (field[STAT_CUTIME] + field[STAT_CSTIME]) * tick,
         .start_time = field[STAT_STARTTIME] * tick,

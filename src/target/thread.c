@@ -130,7 +130,7 @@ static enum thread_position parse_position(char *text, struct thread_block *bloc
     return THREAD_BLOCKED;
 }
 
-enum thread_position thread_read_position(struct thread_probe *probe, struct thread_block *block)
+static enum thread_position read_position(struct thread_probe *probe, struct thread_block *block)
 {
     *block = (struct thread_block){.call.number = -1};
     int errnum = 0;
@@ -152,6 +152,23 @@ enum thread_position thread_read_position(struct thread_probe *probe, struct thr
     if (errnum)
         return THREAD_DENIED;
     return stat.state == 'R' ? THREAD_RUNNING : THREAD_BLOCKED;
+}
+
+enum thread_position thread_read_position(struct thread_probe *probe, struct thread_block *block)
+{
+    // An interrupt would cut a core dump short, and only `stat` tells one from other work. For a
+    // thread that keeps running, that file is also all that we need.
+    enum thread_position position =
+        probe->was_running ? THREAD_RUNNING : read_position(probe, block);
+    if (position == THREAD_RUNNING) {
+        struct task_stat stat;
+        if (!thread_read_stat(probe, &stat) || stat.is_exiting)
+            position = THREAD_EXITING;
+        else if (stat.state != 'R')
+            position = read_position(probe, block);
+    }
+    probe->was_running = position == THREAD_RUNNING;
+    return position;
 }
 
 void thread_read_children(struct thread_probe *probe, GArray *pids)

@@ -59,7 +59,8 @@ FRAME static void *exec_again(void *unused)
     char number[16];
     snprintf(number, sizeof number, "%d", left - 1);
     BURN((uint64_t)(100000 + now() % 1000 * 500));
-    execl(arguments[0], arguments[0], "exec-chain", number, NULL);
+    const char *way = strcmp(arguments[1], "exec-storm") == 0 ? "exec-chain" : arguments[1];
+    execl(arguments[0], arguments[0], way, number, NULL);
     REQUIRE(false);
     return unused;
 }
@@ -76,6 +77,24 @@ static void exec_storm(void)
     ready();
     await_sampler();
     exec_chain();
+}
+
+/** Like `exec_chain`, but the last program stays. */
+static void exec_then_work(void)
+{
+    if (atoi(arguments[2]) > 0)
+        exec_chain();
+    ready();
+    await_sampler();
+}
+
+static void crashes(void)
+{
+    size_t size = (size_t)64 << 20;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    memset(memory, 1, size);
+    abort();
 }
 
 static void exec_once(void)
@@ -163,6 +182,8 @@ int main(int argc, char **argv)
     } ways[] = {{"stuck", stuck},
                 {"exec-storm", exec_storm},
                 {"exec-chain", exec_chain},
+                {"exec-then-work", exec_then_work},
+                {"crashes", crashes},
                 {"exec", exec_once},
                 {"leaderless", leaderless},
                 {"leader-leaves", leader_leaves},
