@@ -75,3 +75,14 @@ load helpers
     kill -KILL "$target_pid"
     wait_until test -e finished
 }
+
+@test "a hangup reaches the command when the sampler leads the session" {
+    run -0 python3 -c 'import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execvp(sys.argv[1], sys.argv[1:])
+os.read(terminal, 1)
+os.close(terminal)
+print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' sampler run -q -o out.folded -- sh -c 'echo; exec sleep 5'
+    assert_output 129
+}

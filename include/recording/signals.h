@@ -20,7 +20,7 @@ void signals_give_back(void);
 
 struct received_signal {
     int number;         // 0 if none was waiting.
-    bool from_terminal; // Then the whole foreground process group got it.
+    bool from_terminal; // The terminal sent it to the whole foreground process group.
 };
 
 struct received_signal signals_read(int signal_fd);

@@ -75,7 +75,10 @@ struct received_signal signals_read(int signal_fd)
     struct signalfd_siginfo info;
     if (read(signal_fd, &info, sizeof info) != sizeof info)
         return (struct received_signal){0};
-    return (struct received_signal){(int)info.ssi_signo, info.ssi_code == SI_KERNEL};
+    // A terminal that hangs up tells only the session's leader.
+    bool is_ours_alone = info.ssi_signo == SIGHUP && getsid(0) == getpid();
+    return (struct received_signal){(int)info.ssi_signo,
+                                    info.ssi_code == SI_KERNEL && !is_ours_alone};
 }
 
 void signals_stop_self(void)
