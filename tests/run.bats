@@ -86,3 +86,9 @@ os.close(terminal)
 print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' sampler run -q -o out.folded -- sh -c 'echo; exec sleep 5'
     assert_output 129
 }
+
+@test "a job of the shell that became the sampler is not the command's" {
+    cp "$TARGETS/chain" other
+    bash -c './other 1 & exec "$@"' - sampler run -q -r 499 -o out.folded -- "$TARGETS/chain" 0.3 | cat
+    assert_share out.folded '^chain;' 95 100
+}

@@ -84,16 +84,35 @@ static void search(struct watch *watch, bool every_thread, bool are_new)
     }
 }
 
-/** As their subreaper, we adopt the launched command's orphans. */
-static void search_adopted(struct watch *watch)
+/** Oldest first. */
+static GArray *list_own_children(void)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid());
     g_autofree char *list = procfs_read(AT_FDCWD, path, NULL);
-    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
     char *cursor = list;
     for (pid_t pid; cursor && (pid = (pid_t)strtol(cursor, &cursor, 10)) > 0;)
         g_array_append_val(pids, pid);
+    return pids;
+}
+
+/** As their subreaper, we adopt the launched command's orphans. */
+static void search_adopted(struct watch *watch)
+{
+    g_autoptr(GArray) pids = list_own_children();
     add_children(watch, pids, true);
+}
+
+/** A shell that became us by `exec` has left us its jobs, which are not the command's. */
+static void ignore_older_children(struct watch *watch)
+{
+    g_autoptr(GArray) pids = list_own_children();
+    for (unsigned index = 0; index < pids->len; index++) {
+        pid_t pid = g_array_index(pids, pid_t, index);
+        if (pid == process_pid(watch->root))
+            break;
+        g_hash_table_insert(watch->known_pids, GINT_TO_POINTER(pid), NULL);
+    }
 }
 
 static int64_t own_children_cpu(void)
@@ -109,8 +128,10 @@ void family_begin(struct watch *watch)
     if (watch->options.subprocesses && !watch->features.children)
         warning_add("descendants are not profiled: this kernel has no "
                     "/proc/PID/task/TID/children\nattach to each of them by its PID");
-    if (watch->options.launched)
+    if (watch->options.launched) {
         watch->children_cpu_carried = -own_children_cpu();
+        ignore_older_children(watch);
+    }
     add(watch, watch->root, watch->options.launched);
     search(watch, true, watch->options.launched);
 }
