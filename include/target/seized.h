@@ -16,6 +16,7 @@ struct seized {
     struct process *process; // A reference, which passes to whoever takes the entry.
     void *owner;
     bool abandoned;
+    bool overdue;
 };
 
 struct seized_set *seized_set_create(void);
@@ -24,6 +25,9 @@ void seized_set_destroy(struct seized_set *set);
 void seized_add(struct seized_set *set, const struct seized *thread);
 unsigned seized_count(struct seized_set *set);
 void seized_abandon(struct seized_set *set, pid_t tid);
+
+/** Visits the threads that were already awaited at the previous call. */
+void seized_visit_overdue(struct seized_set *set, void (*visit)(const struct seized *));
 
 /** Takes the entry of the thread that reports as `tid`, which `exec` may have changed. */
 MUST_CHECK bool seized_take(struct seized_set *set, pid_t tid, struct seized *thread);

@@ -81,6 +81,18 @@ void seized_abandon(struct seized_set *set, pid_t tid)
     g_mutex_unlock(&set->lock);
 }
 
+void seized_visit_overdue(struct seized_set *set, void (*visit)(const struct seized *))
+{
+    g_mutex_lock(&set->lock);
+    for (unsigned index = 0; index < set->live->len; index++) {
+        struct seized *thread = entry(set->live, index);
+        if (thread->overdue)
+            visit(thread);
+        thread->overdue = true;
+    }
+    g_mutex_unlock(&set->lock);
+}
+
 /** Takes the first entry with this thread id, or else of this process; 0 matches none. */
 static bool take_from(GArray *entries, pid_t tid, pid_t pid, struct seized *thread)
 {
@@ -114,6 +126,13 @@ bool seized_take_reaped(struct seized_set *set, struct seized *thread)
     return found;
 }
 
+/** Returns who traces the process's first thread: 0 for nobody, -1 if that is unknown. */
+static pid_t first_thread_tracer(struct process *process)
+{
+    g_autofree char *status = procfs_read(process_directory(process), "status", NULL);
+    return status ? (pid_t)procfs_number(status, "TracerPid", 10, -1) : -1;
+}
+
 /** Whether we still trace the thread under its process's id, which `exec` gave it. */
 static bool took_over_process(const struct seized_set *set, const struct seized *thread)
 {
@@ -122,15 +141,23 @@ static bool took_over_process(const struct seized_set *set, const struct seized 
         if (entry(set->live, index)->tid == pid)
             return false;
     }
-    g_autofree char *status = procfs_read(process_directory(thread->process), "status", NULL);
-    return status && procfs_number(status, "TracerPid", 10, 0) == set->tracer;
+    return first_thread_tracer(thread->process) == set->tracer;
+}
+
+/**
+ * Another thread's `exec` removes the first thread with no report. If the process is our own
+ * child, waiting for that id does not fail either.
+ */
+static bool was_replaced(const struct seized *thread)
+{
+    return thread->tid == process_pid(thread->process) && first_thread_tracer(thread->process) == 0;
 }
 
 static void reap_exited(struct seized_set *set)
 {
     for (unsigned index = set->live->len; index-- > 0;) {
         struct seized *thread = entry(set->live, index);
-        if (children_reap(thread->tid) && !took_over_process(set, thread)) {
+        if (children_reap(thread->tid) ? !took_over_process(set, thread) : was_replaced(thread)) {
             g_array_append_vals(set->reaped, thread, 1);
             g_array_remove_index_fast(set->live, index);
         }

@@ -15,13 +15,17 @@
 // A thread that we interrupted and then leave may see EINTR, so give a busy machine time to run it.
 #define PARTING_WAIT (250 * MILLISECOND)
 
+// An interrupt can be lost while a thread with siblings calls `exec`. It would then stay traced.
+#define REMINDER_INTERVAL (20 * MILLISECOND)
+
 struct tracer {
     struct seized_set *seized;
+    int64_t reminded_at;
 };
 
 struct tracer *tracer_create(void)
 {
-    struct tracer *tracer = g_new(struct tracer, 1);
+    struct tracer *tracer = g_new0(struct tracer, 1);
     tracer->seized = seized_set_create();
     peers_join();
     return tracer;
@@ -39,14 +43,21 @@ void tracer_destroy(struct tracer *tracer)
     g_free(tracer);
 }
 
+static void interrupt(const struct seized *thread)
+{
+    // If it has just called `exec`, it has its process's id.
+    if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, process_pid(thread->process), NULL, NULL);
+}
+
 bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid, void *owner)
 {
     seized_reap_meanwhile(tracer->seized);
     if (!peers_seize(tid))
         return false;
-    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0)
-        ptrace(PTRACE_INTERRUPT, process_pid(process), NULL, NULL); // It has just called `exec`.
-    seized_add(tracer->seized, &(struct seized){tid, process_ref(process), owner});
+    struct seized thread = {tid, process_ref(process), owner};
+    interrupt(&thread);
+    seized_add(tracer->seized, &thread);
     return true;
 }
 
@@ -113,6 +124,10 @@ bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, st
         int64_t now = clock_now();
         if (now < spin_until)
             continue;
+        if (now - tracer->reminded_at > REMINDER_INTERVAL) {
+            tracer->reminded_at = now;
+            seized_visit_overdue(tracer->seized, interrupt);
+        }
         if (now >= deadline)
             break;
         children_await_change(deadline - now);
