@@ -164,6 +164,13 @@ nothing_is_traced() {
     assert_line --regexp '^[0-9]{3,} 0$'
 }
 
+@test "fallocate on tmpfs sees no EINTR" {
+    start_target side_effects fallocate
+    sampler attach "$target_pid" -d 0.6 "${HARD[@]}"
+    finish_target
+    assert_line --regexp '^[1-9][0-9]* 0$'
+}
+
 @test "io_uring's workers are counted, and never stopped" {
     start_target side_effects io_uring-worker
     sampler attach "$target_pid" -d 0.6 -t "${HARD[@]}"

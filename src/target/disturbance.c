@@ -6,6 +6,7 @@
 #include "target/transfer_rest.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 static bool is_socket(const struct hold *hold, int argument)
@@ -46,6 +47,8 @@ static bool may_run_again(const struct hold *hold)
     case SYS_pwritev2:
     case SYS_sendfile:
         return is_socket(hold, 0);
+    case SYS_fallocate: // Older kernels give up on tmpfs. Allocating twice does no harm.
+        return (hold->syscall.call.argument[1] & ~(uint64_t)FALLOC_FL_KEEP_SIZE) == 0;
     case SYS_splice:
         return is_socket(hold, 0) || is_socket(hold, 2);
     default:

@@ -211,6 +211,12 @@ static void short_waits(void)
                            &(struct timespec){.tv_nsec = 20000}, NULL) < 0);
 }
 
+static void allocate_in_memory(void)
+{
+    for (int fd; (fd = memfd_create("", 0)) >= 0; close(fd))
+        count(fallocate(fd, 0, 0, 1 << 20) != 0);
+}
+
 static void *report(void *unused)
 {
     await_sigterm();
@@ -234,6 +240,7 @@ int main(int argc, char **argv)
                 {"io_uring-worker", read_in_worker},
                 {"connect", timed_connect},
                 {"linger", lingering_close},
+                {"fallocate", allocate_in_memory},
                 {"epoll", short_waits}};
     block_sigterm();
     start_thread(report, NULL);
