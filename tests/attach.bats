@@ -84,7 +84,7 @@ CHAIN='main;outer;middle;inner$'
         await_stops "$target_pid" 10
         kill "-$signal" "$started_pid"
         wait "$started_pid"
-        assert_share "$signal.folded" "$CHAIN" 80 100
+        assert_share "$signal.folded" "$CHAIN" 80 100 main
     done
 }
 
@@ -98,7 +98,7 @@ CHAIN='main;outer;middle;inner$'
     kill -INT "$sampler_pid"
     kill -TERM "$reader"
     assert_exit "$sampler_pid" 1
-    assert_share "$(sed -n 's/^sampler: the profile is saved in //p' messages)" "$CHAIN" 80 100
+    assert_share "$(sed -n 's/^sampler: the profile is saved in //p' messages)" "$CHAIN" 80 100 main
 }
 
 @test "when the output's folder vanishes, the profile is saved elsewhere" {
@@ -110,7 +110,7 @@ CHAIN='main;outer;middle;inner$'
     kill -INT "$sampler_pid"
     assert_exit "$sampler_pid" 1
     grep -q 'cannot write to folder/out.folded' messages
-    assert_share "$(sed -n 's/^sampler: the profile is saved in //p' messages)" "$CHAIN" 80 100
+    assert_share "$(sed -n 's/^sampler: the profile is saved in //p' messages)" "$CHAIN" 80 100 main
 }
 
 @test "SIGUSR1 writes the profile so far, which survives a SIGKILL" {
@@ -120,7 +120,7 @@ CHAIN='main;outer;middle;inner$'
     kill -USR1 "$sampler_pid"
     wait_until test -e out.folded
     kill -KILL "$sampler_pid"
-    assert_share out.folded "$CHAIN" 80 100
+    assert_share out.folded "$CHAIN" 80 100 main
 }
 
 @test "--every writes windows that add up to the whole" {

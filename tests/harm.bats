@@ -254,5 +254,6 @@ nothing_is_traced() {
         ./sampler attach "$target_pid" -d 1.5 -r 999 -o out.folded
     assert_output --partial 'could not be sampled'
     assert_between "$(grep -c EPERM denials)" 1 15
-    assert_share out.folded '^\[unsampled\]$' 50 100
+    assert_between "$(total out.folded '^\[unsampled\]$')" 1 1500
+    assert_equal "$(total out.folded keep_busy)" 0
 }

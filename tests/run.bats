@@ -67,7 +67,7 @@ load helpers
     await_stops "$(pgrep -P "$target_pid")" 10
     kill -TERM "$target_pid"
     assert_exit "$target_pid" 143
-    assert_share out.folded 'inner$' 80 100
+    assert_share out.folded 'inner$' 80 100 main
 }
 
 @test "the command outlives a sampler that is killed" {

@@ -115,6 +115,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
             return;
         }
         if (position == THREAD_RUNNING) {
+            watch->stats.deferred_stops += thread->awaited;
             if (may_seize && (watch->options.wall || !is_surely_queued(watch, thread)))
                 stop_request(watch, thread, time, false);
             return;

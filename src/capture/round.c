@@ -9,6 +9,7 @@
 
 #include <stdatomic.h>
 
+#define QUEUE_INTERVAL (100 * MICROSECOND)
 #define CHECKUP_INTERVAL (8 * MILLISECOND)
 
 static void refresh_all(struct watch *watch, bool thorough)
@@ -105,9 +106,14 @@ int64_t round_earliest(const struct watch *watch)
     int64_t earliest = NEVER;
     for (unsigned index = 0; index < watch->processes->len; index++) {
         const struct watched_process *process = watch->processes->pdata[index];
-        for (unsigned place = 0; place < process->active->len; place++)
-            earliest = MIN(
-                earliest, ((struct watched_thread *)process->active->pdata[place])->pauses.free_at);
+        for (unsigned place = 0; place < process->active->len; place++) {
+            const struct watched_thread *thread = process->active->pdata[place];
+            // A thread that waits for a CPU will not have had one within microseconds.
+            bool is_queued = watch->ticker.interval < QUEUE_INTERVAL &&
+                             (thread->awaited || watch->tick.woke_at - thread->queued_at < SECOND);
+            earliest = MIN(earliest, MAX(thread->pauses.free_at,
+                                         is_queued ? watch->tick.woke_at + QUEUE_INTERVAL : 0));
+        }
     }
     // New threads and the target's end should still be noticed soon.
     return MIN(earliest, watch->tick.woke_at + 50 * MILLISECOND);
