@@ -14,7 +14,7 @@ CHAIN='main;outer;middle;inner$'
     grep -q '<title>inner ' out.svg
     run cat summary
     assert_line --regexp '^sampler: [0-9]+ samples of process'
-    assert_line --regexp 'rate: 99 Hz asked, [0-9.]+ Hz achieved, [0-9]+ ticks skipped'
+    assert_line --regexp 'rate: 99 Hz asked, [0-9.]+ Hz achieved; ticks skipped: [0-9]+'
     assert_line --regexp 'pauses: median .* 99th percentile .* longest '
     assert_line --partial 'stacks cut short: 0 '
     assert_line --regexp 'own cost: .* of CPU, .* of memory'

@@ -55,6 +55,7 @@ all_sleep() {
 @test "more busy threads than cores" { check_split crowd 5 999; }
 @test "heavy system calls" { check_split syscalls 2 1999; }
 @test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
+@test "system calls that take milliseconds" { check_split long-calls 2 1999; }
 @test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
 
 @test "an attach counts the CPU time used during it, and no more" {

@@ -11,8 +11,8 @@
 /** Call it on looking at a thread that may have moved. Returns what a sample would stand for. */
 int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread);
 
-/** Sends a sample that was taken at `tick`, with its `time` set. */
-void ledger_add_sample(struct watch *watch, struct watched_thread *thread, const struct tick *tick,
+/** Sends a sample. In CPU mode its `time` must be set. */
+void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
                        const struct event *sample);
 
 /** Notes that a sleeper was woken but has not run, so that its stack is the same. */

@@ -24,6 +24,8 @@ struct stop_request {
     int64_t asked_at;
     int64_t time; // What its sample will stand for.
     bool first_of_tick, is_retake;
+    int64_t missed_at;  // When a later tick last found that it had not yet stopped.
+    int64_t later_time; // What the ticks that came while we waited for it stand for.
 };
 
 /** The registers that a stop revealed, for as long as the thread sleeps at the same place. */

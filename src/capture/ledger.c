@@ -68,9 +68,10 @@ int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
     return spread_gap(watch, thread, MAX(watch->tick.until - since, 0));
 }
 
-void ledger_add_sample(struct watch *watch, struct watched_thread *thread, const struct tick *tick,
+void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
                        const struct event *sample)
 {
+    const struct tick *tick = &watch->tick;
     struct event event = *sample;
     if (watch->options.wall) {
         // A flush may have given out this time while we waited for the stop.

@@ -90,7 +90,7 @@ static void sample_kernel_worker(struct watch *watch, struct watched_thread *thr
     thread->activity = (struct activity){ACTIVITY_RUNNING, {.number = -1}};
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
     sample.time = time;
-    ledger_add_sample(watch, thread, &watch->tick, &sample);
+    ledger_add_sample(watch, thread, &sample);
 }
 
 static void sample(struct watch *watch, struct watched_thread *thread, int64_t time,
@@ -115,7 +115,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
             return;
         }
         if (position == THREAD_RUNNING) {
-            watch->stats.deferred_stops += thread->awaited;
+            thread->request.later_time += thread->awaited ? time : 0;
             if (may_seize && (watch->options.wall || !is_surely_queued(watch, thread)))
                 stop_request(watch, thread, time, false);
             return;
@@ -160,6 +160,7 @@ void look_at(struct watch *watch, struct watched_thread *thread)
     // throttled.
     if (watch->tick.ends_stall && !watch->options.wall)
         return;
+    thread->request.missed_at = now;
     if (thread->denial_backoff)
         ledger_write_off(watch, thread, watch->tick.from);
     if (has_not_run(thread) && !thread->retake) {

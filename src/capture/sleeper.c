@@ -82,6 +82,6 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
                       activity_survives_stop(&sample.activity) && !thread->awaited &&
                       sample.copy.time - thread->remembered.stopped_at > BETWEEN_STOPS &&
                       !thread->process->before_exec;
-    ledger_add_sample(watch, thread, &watch->tick, &sample);
+    ledger_add_sample(watch, thread, &sample);
     return true;
 }

@@ -28,8 +28,9 @@ enum {
 
 void stop_note_denial(struct watch *watch, struct watched_thread *thread, int errnum)
 {
-    // One denial may be another sampler's moment. Yama logs each, so do not insist.
-    if (thread->denial_backoff || errnum == ENOEXEC) {
+    // A denial or two may be another sampler's moment, or an `exec`'s. Yama logs each, so do not
+    // insist.
+    if (thread->denial_backoff > FIRST_DENIAL_BACKOFF || errnum == ENOEXEC) {
         struct error err;
         pid_t pid = process_pid(thread->process->process);
         if (errnum == ENOEXEC)
@@ -61,23 +62,33 @@ enum place {
     PLACE_GONE,
 };
 
-/** Also gives how long the thread waited for a CPU, which is no pause of our making. */
-static enum place find_place(struct watched_thread *thread, const struct hold *hold,
-                             int64_t stopped_at, int64_t *waited)
+/** How a thread spent the time from our request to its stop, apart from being held. */
+struct approach {
+    int64_t waited; // For a CPU.
+    int64_t worked; // In a system call that went on in spite of the interrupt.
+};
+
+static enum place find_place(const struct watch *watch, struct watched_thread *thread,
+                             const struct hold *hold, int64_t stopped_at, struct approach *approach)
 {
+    const struct stop_request *request = &thread->request;
     struct thread_times times;
     if (!thread_read_times(&thread->probe, &times))
         return PLACE_GONE;
-    if (thread->probe.features.schedstat && times.runs == thread->request.times.runs)
+    bool kept_cpu = thread->probe.features.schedstat && times.runs == request->times.runs;
+    approach->waited = kept_cpu ? 0 : times.delay - request->times.delay;
+    int64_t unexplained = stopped_at - request->asked_at - approach->waited;
+    if (hold->syscall.outcome == SYSCALL_RETURNED && unexplained > SPIN)
+        approach->worked = CLAMP(times.cpu - request->times.cpu, 0, unexplained);
+    if (kept_cpu || approach->worked > watch->ticker.scheduler_tick)
         return PLACE_OWN_CPU;
-    *waited = times.delay - thread->request.times.delay;
     if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
         syscall_is_wait(&hold->syscall.call))
         return PLACE_QUEUE;
     if (!thread->probe.features.schedstat)
         return PLACE_OWN_CPU;
-    return stopped_at - *waited >= thread->request.tick.took_cpu_after ? PLACE_OUR_CPU
-                                                                       : PLACE_QUEUE;
+    return stopped_at - approach->waited >= request->tick.took_cpu_after ? PLACE_OUR_CPU
+                                                                         : PLACE_QUEUE;
 }
 
 static void charge_pause(struct watch *watch, struct watched_thread *thread, int64_t pause,
@@ -122,18 +133,21 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     sample->activity = thread->activity;
     sample->is_retake = thread->request.is_retake;
     sample->time = thread->request.time;
-    ledger_add_sample(watch, thread, &thread->request.tick, sample);
+    // However long it took to stop, it was at this place all the while.
+    ledger_add_sample(watch, thread, sample);
 }
 
 static void take_sample(struct watch *watch, struct hold *hold, bool came_at_once)
 {
     struct watched_thread *thread = hold->owner;
     const struct stop_request *request = &thread->request;
-    int64_t stopped_at = clock_now(), waited = 0;
+    int64_t stopped_at = clock_now();
+    struct approach approach = {0};
     // A thread that stops at once in its own code was running, unless we had just made room for it.
     bool is_evident =
         came_at_once && request->first_of_tick && hold->syscall.outcome == SYSCALL_NONE;
-    enum place place = is_evident ? PLACE_OWN_CPU : find_place(thread, hold, stopped_at, &waited);
+    enum place place =
+        is_evident ? PLACE_OWN_CPU : find_place(watch, thread, hold, stopped_at, &approach);
     bool is_wanted = watch->options.wall ? place != PLACE_GONE
                                          : place == PLACE_OWN_CPU ||
                                                (place == PLACE_OUR_CPU && request->tick.is_random);
@@ -150,9 +164,12 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     // The thread may take our CPU as soon as it is free, and then the time is its own.
     int64_t now = clock_now(), released_at = MIN(now, copied_at + LONGEST_RELEASE);
     int64_t displaced = place == PLACE_OUR_CPU ? request->asked_at - request->tick.woke_at : 0;
-    charge_pause(watch, thread,
-                 displaced + released_at - MIN(request->asked_at + waited, stopped_at),
-                 released_at);
+    int64_t held_since =
+        MAX(request->asked_at + approach.waited + approach.worked, request->missed_at);
+    charge_pause(watch, thread, displaced + released_at - MIN(held_since, stopped_at), released_at);
+    if (approach.worked > 0)
+        thread->request.time += (int64_t)((double)request->later_time * (double)approach.worked /
+                                          (double)(approach.worked + approach.waited));
 
     watch->stats.transfers_left_short += hold->left_short;
     if (place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)

@@ -69,6 +69,12 @@ void coverage_summarize(const struct coverage *coverage, enum profile_kind kind,
     if (kind == PROFILE_HEAP)
         return;
 
+    enum {
+        FEW_SAMPLES = 100
+    };
+    if (coverage->stacks > 0 && coverage->stacks < FEW_SAMPLES)
+        summary_add_line(summary, "with so few samples, a share may be 10 points off or more; "
+                                  "record for longer, or raise --rate");
     double unsampled = percent((double)coverage->unsampled_time, (double)coverage->time);
     summary_add_figure(summary, "profiled_seconds", (double)coverage->time / SECOND);
     summary_add_figure(summary, "unsampled_seconds", (double)coverage->unsampled_time / SECOND);
@@ -78,6 +84,7 @@ void coverage_summarize(const struct coverage *coverage, enum profile_kind kind,
     if (unsampled > 25 && coverage->unsampled_time > 100 * MILLISECOND)
         warning_add(
             "%.0f%% of the time is %s: it went to threads or processes too brief to catch, or "
-            "passed while the sampler could not look\na higher --rate catches more of them",
+            "passed while the sampler could not look\nunless the rate gave way, a higher --rate "
+            "catches more of them",
             unsampled, FRAME_UNSAMPLED);
 }

@@ -25,7 +25,7 @@ static void add_rate(struct summary *summary, const struct recording_options *op
     summary_add_figure(summary, "ticks", (double)stats->ticks);
     summary_add_figure(summary, "ticks_skipped", (double)stats->skipped_ticks);
     summary_add_figure(summary, "stops_deferred", (double)stats->deferred_stops);
-    summary_add_line(summary, "rate: %.10g Hz asked, %.*f Hz achieved, %" PRIu64 " ticks skipped",
+    summary_add_line(summary, "rate: %.10g Hz asked, %.*f Hz achieved; ticks skipped: %" PRIu64,
                      options->rate, achieved < 100, achieved, stats->skipped_ticks);
     if (achieved < 0.8 * options->rate && stats->skipped_ticks + stats->deferred_stops > 10)
         summary_add_line(
@@ -64,7 +64,7 @@ void time_summary_add(struct summary *summary, const struct recording_options *o
     summary_add_figure(summary, "transfers_left_short", (double)stats->transfers_left_short);
     if (stats->transfers_left_short)
         warning_add("%" PRIu64 " of the target's transfers may have returned short because of a "
-                               "pause\nsee \"Transfers\" in docs/effects.md",
+                    "pause\nsee \"Transfers\" in docs/effects.md",
                     stats->transfers_left_short);
     summary_add_figure(summary, "scheduler_slice_granted", stats->slice_granted);
     if (!stats->slice_granted && options->mode == PROFILE_CPU && stats->ticks > 0)

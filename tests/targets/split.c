@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 
 #define MICROSECONDS INT64_C(1000)
 
@@ -14,6 +15,7 @@ static _Atomic int64_t alpha_time, beta_time;
 static int64_t budget;
 static int64_t clock_cost; // Two readings take this much more than the time between them.
 static int zero_fd = -1;
+static size_t populated_size; // For calls that take milliseconds, and ignore signals.
 
 static inline __attribute__((always_inline)) void work_until(int64_t end, bool in_kernel,
                                                              _Atomic int64_t *account)
@@ -21,7 +23,11 @@ static inline __attribute__((always_inline)) void work_until(int64_t end, bool i
     static char buffer[1 << 16];
     int64_t began = time_on(CLOCK_THREAD_CPUTIME_ID);
     while (now() < end) {
-        if (in_kernel)
+        if (in_kernel && populated_size)
+            munmap(mmap(NULL, populated_size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
+                   populated_size);
+        else if (in_kernel)
             REQUIRE(read(zero_fd, buffer, sizeof buffer) == sizeof buffer);
         else
             BURN(500);
@@ -124,7 +130,9 @@ int main(int argc, char **argv)
 {
     REQUIRE(argc == 3);
     budget = (int64_t)(atof(argv[2]) * 1e9);
-    if (strcmp(argv[1], "syscalls") == 0)
+    if (strcmp(argv[1], "long-calls") == 0 && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0)
+        populated_size = 16 << 20;
+    if (strcmp(argv[1], "syscalls") == 0 || populated_size)
         zero_fd = open("/dev/zero", O_RDONLY);
     int64_t began = time_on(CLOCK_THREAD_CPUTIME_ID);
     for (int reading = 1; reading <= 1000; reading++)
