@@ -45,6 +45,7 @@ struct watched_thread {
     struct thread_times times;
     int64_t read_at, changed_at; // When we last read `times`, and last saw them change.
     int64_t burst_at;            // When we last saw that it runs in short bursts.
+    int64_t slept_at;            // When we last found it newly asleep.
     int64_t born_at;             // 0 if it was there from the start.
     bool active;                 // Looked at on every tick.
     bool gone;                   // To be removed at the end of the tick.

@@ -126,6 +126,14 @@ static void join_pool(struct watch *watch, struct watched_thread *thread)
     thread->account = (struct account){0};
 }
 
+/** What a sampler misses of short bursts is always the same part, so samples cannot stand in for
+ * it. */
+static double largest_scale_for(const struct watched_thread *thread, int64_t now)
+{
+    bool naps = now - thread->burst_at < SECOND && now - thread->slept_at < SECOND;
+    return naps ? 1.25 + 2 / sqrt(MAX(thread->account.samples, 1)) : LARGEST_SCALE;
+}
+
 void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t until, bool forced)
 {
     bool enough = thread->account.samples >= ENOUGH_FOR_A_THREAD;
@@ -136,7 +144,7 @@ void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t u
         join_pool(watch, thread);
     } else if (forced || enough) {
         // The thread may end before its next sample, so one stays to stand for those last moments.
-        settle_account(watch, thread, &thread->account, LARGEST_SCALE, !forced);
+        settle_account(watch, thread, &thread->account, largest_scale_for(thread, until), !forced);
     }
 }
 
