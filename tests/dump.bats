@@ -21,6 +21,7 @@ all_wait() {
 
 @test "a wait on a descriptor shows what that is, in text and in JSON" {
     mkfifo $'my\033pipe'
+    # shellcheck disable=SC2016
     start_ready sh -c 'echo ready; exec cat <> "$0"' $'my\033pipe'
     wait_until grep -q pipe_read "/proc/$target_pid/wchan"
     run -0 sampler dump "$target_pid"

@@ -142,9 +142,9 @@ all_sleep() {
 @test "the CPU time of processes too brief to catch is still counted" {
     # shellcheck disable=SC2016
     run -0 sampler run -q -o out.folded --stats stats.json -- \
-        bash -c 'for i in {1..1000}; do /bin/true; done; times > times'
+        bash -c 'for i in {1..1000}; do /bin/true; done; times > used'
     local used
-    used=$(tr 'ms' '  ' < times | awk '{ sum += 60 * ($1 + $3) + $2 + $4 } END { print sum }')
+    used=$(tr 'ms' '  ' < used | awk '{ sum += 60 * ($1 + $3) + $2 + $4 } END { print sum }')
     near "$(figure profiled_seconds)" "$used" "0.05 * $used + 0.02"
 }
 
