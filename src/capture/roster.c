@@ -19,7 +19,7 @@ enum {
 };
 
 // Reading a process's clock visits each of its threads, so with thousands it cannot be every tick.
-static const double CLOCK_READING_SHARE = 0.003;
+static const double CLOCK_READING_SHARE = 0.002;
 
 #define SHORT_BURST MILLISECOND
 #define CHURN_MEMORY SECOND
