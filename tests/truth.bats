@@ -95,12 +95,11 @@ all_sleep() {
 }
 
 @test "wall time divides between work and sleep" {
-    sampler run -r 1999 --max-overhead 30 --mode wall --states -o out.folded --stats stats.json -- \
-        "$TARGETS/split" bursts 0.5 > truth
-    local alpha beta
-    read -r alpha beta _ < <(tail -n 1 truth)
-    near "$(total out.folded)" "1999 * $(figure seconds)" "0.02 * 1999 * $(figure seconds)"
-    near "$(share out.folded '(alpha|beta).*\[running\]')" "100 * ($alpha + $beta) / $(figure seconds)" 4
+    sampler run -r 999 --max-overhead 30 --mode wall --states -o out.folded --stats stats.json -- \
+        "$TARGETS/split" bursts 0.8 > truth
+    near "$(total out.folded)" "999 * $(figure seconds)" "0.02 * 999 * $(figure seconds)"
+    near "$(share out.folded '(alpha|beta).*\[run(ning|nable)\]')" \
+        "100 * $(sed -n 's/^bursts //p' truth) / $(figure seconds)" 4
 }
 
 @test "threads that had gone quiet are seen to move" {

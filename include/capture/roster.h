@@ -8,9 +8,9 @@
  * tells when one of them has run.
  */
 
-/** Starts watching `process`. If `is_new`, all of its CPU time counts, else only what is to come.
+/** Starts watching a process. If `is_new`, all of its CPU time counts, else only what is to come.
  */
-struct watched_process *roster_add_process(struct watch *watch, struct process *process,
+struct watched_process *roster_add_process(struct watch *watch, struct process *opened,
                                            bool is_new);
 
 /** Reads the times of the active threads, and finds those that woke, were born or have gone. */

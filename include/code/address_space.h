@@ -28,7 +28,7 @@ DEFINE_GUARD(address_space, address_space_destroy)
 
 /**
  * Catches up with the process; call it before each batch of samples, after they were taken.
- * It is cheap when nothing has changed. Returns whether an image was loaded or unloaded since
+ * It is cheap when nothing has changed. Returns whether an image or a perf map changed since
  * the last call, in which case the caller should keep its batches small for a while.
  */
 bool address_space_sync(struct address_space *space);

@@ -21,8 +21,10 @@ void jit_table_unref(struct jit_table *table);
 /**
  * Reads what the files have gained, and finds those that appeared: it is cheap when there is
  * nothing. `maps`, where a jitdump shows, may be NULL if unchanged. Works after the process ends.
+ * Returns true if a perf map changed: it has no times, so it is only as exact as updates are
+ * frequent.
  */
-void jit_table_update(struct jit_table *table, const struct maps *maps);
+bool jit_table_update(struct jit_table *table, const struct maps *maps);
 
 /**
  * Says that no more samples will come. Unless a living process may yet name code that ran, the

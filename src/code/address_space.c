@@ -220,7 +220,7 @@ bool address_space_sync(struct address_space *space)
         read_mappings(space);
     code_cache_expire(space->cache);
     if (space->has_jit)
-        jit_table_update(space->jit, space->maps_for_jit);
+        space->changed |= jit_table_update(space->jit, space->maps_for_jit);
     g_clear_pointer(&space->maps_for_jit, maps_destroy);
     bool changed = space->changed;
     space->changed = false;

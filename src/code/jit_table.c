@@ -119,10 +119,11 @@ static void replace_file(struct jit_table *table, enum source source, struct jit
     }
 }
 
-static void catch_up(struct jit_table *table, const struct maps *maps)
+/** Returns whether there was anything new. */
+static bool catch_up(struct jit_table *table, const struct maps *maps)
 {
     if (!table->finder)
-        return;
+        return false;
     int64_t now = clock_now();
     if (maps)
         replace_file(table, SOURCE_JITDUMP, jit_finder_jitdump(table->finder, maps));
@@ -139,6 +140,7 @@ static void catch_up(struct jit_table *table, const struct maps *maps)
     if (change != JIT_UNCHANGED)
         g_hash_table_foreach_remove(table->misses, name_miss, table);
     table->last_look = now;
+    return change != JIT_UNCHANGED;
 }
 
 static void forget_names(struct jit_table *table)
@@ -148,12 +150,12 @@ static void forget_names(struct jit_table *table)
     table->names_made = 0;
 }
 
-void jit_table_update(struct jit_table *table, const struct maps *maps)
+bool jit_table_update(struct jit_table *table, const struct maps *maps)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&table->lock);
     if (table->names_made > MAX_CACHED_NAMES)
         forget_names(table);
-    catch_up(table, maps);
+    return catch_up(table, maps) && !table->file[SOURCE_JITDUMP];
 }
 
 void jit_table_retire(struct jit_table *table)

@@ -53,9 +53,9 @@ static void apply(struct dumping *dumping, const struct event *event)
     void *tid = event->thread ? GINT_TO_POINTER(event->thread->tid) : NULL;
     if (event->kind == EVENT_SAMPLE || event->kind == EVENT_THREAD_ENDED)
         g_hash_table_remove(dumping->retaking, tid);
-    if (event->kind == EVENT_SAMPLE)
+    if (event->kind == EVENT_SAMPLE && event->thread)
         add_sample(dumping, event);
-    if (event->kind == EVENT_UNSAMPLED && tid && !dumping->covered &&
+    if (event->kind == EVENT_UNSAMPLED && event->thread && !dumping->covered &&
         !g_hash_table_contains(dumping->threads, tid))
         thread_of(dumping, event);
     dumping->covered |= event->kind == EVENT_COVERED;

@@ -13,6 +13,7 @@
 
 static _Atomic int64_t alpha_time, beta_time;
 static int64_t budget;
+static int64_t burst_time; // By the clock.
 static int64_t clock_cost; // Two readings take this much more than the time between them.
 static int zero_fd = -1;
 static size_t populated_size; // For calls that take milliseconds, and ignore signals.
@@ -70,8 +71,10 @@ static void lockstep(void)
 static void bursts(void)
 {
     for (int epoll_fd = epoll_create1(0); has_budget();) {
-        alpha(now() + 100 * MICROSECONDS);
+        int64_t began = now();
+        alpha(began + 100 * MICROSECONDS);
         beta(now() + 200 * MICROSECONDS);
+        burst_time += now() - began;
         REQUIRE(epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, 1) == 0);
     }
 }
@@ -150,6 +153,7 @@ int main(int argc, char **argv)
         brief_threads();
     else
         steady(NULL);
+    printf("bursts %f\n", burst_time / 1e9);
     printf("%f %f %f\n", alpha_time / 1e9, beta_time / 1e9,
            time_on(CLOCK_PROCESS_CPUTIME_ID) / 1e9);
     return 0;
