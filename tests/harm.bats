@@ -151,7 +151,7 @@ nothing_is_traced() {
 
 @test "a core dump is whole" {
     ulimit -c hard
-    run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes
+    ASAN_OPTIONS=disable_coredump=0 run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes
     # Some machines send core dumps elsewhere.
     [[ $(< /proc/sys/kernel/core_pattern) != core* ]] ||
         assert_between "$(stat -c %s core*)" $((64 << 20)) 1e9

@@ -20,6 +20,8 @@ enum {
 // A released thread takes about this long to run again, which we cannot see but it suffers.
 #define RESUME_DELAY (15 * MICROSECOND)
 
+#define NOTICING_A_STOP (10 * MICROSECOND)
+#define LONGEST_STOP_LATENCY (3 * SPIN)
 #define LONGEST_RELEASE (20 * MICROSECOND)
 #define NAME_LIFETIME (8 * MILLISECOND)
 
@@ -174,8 +176,8 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     watch->stats.transfers_left_short += hold->left_short;
     if (place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)
         thread->stop_latency = 0;
-    else if (is_evident && stopped_at - thread->read_at < SPIN)
-        thread->stop_latency = (stopped_at - thread->read_at) * 3 / 4; // We learn of it late.
+    else if (is_evident && stopped_at - thread->read_at < LONGEST_STOP_LATENCY)
+        thread->stop_latency = MAX(stopped_at - thread->read_at - NOTICING_A_STOP, 1);
     thread->stops_since_read++;
     thread->streak = place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
     if (place == PLACE_QUEUE)
