@@ -26,7 +26,7 @@ check_split() {
 # The kernel charges a thread for being woken, before it runs any instruction. No sampler sees that
 # time, so here the split is that of the work, and the wait must get no more than its due.
 check_bursts() {
-    record_split bursts 4 999 "$@"
+    record_split bursts 5 999 "$@"
     near "$(share out.folded ';alpha\b' ';(alpha|beta)\b')" "100 * $alpha / ($alpha + $beta)" 3
     assert_share out.folded ';(alpha|beta)\b' "$(awk "BEGIN { print 100 * ($alpha + $beta) / $whole - 3 }")" 100
 }
