@@ -140,7 +140,9 @@ void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t u
     if (watch->options.wall) {
         if (forced)
             repeat_stack(watch, thread, until, watch->tick.number);
-    } else if (forced && !enough && thread->born_at && until - thread->born_at < BRIEF_LIFE) {
+    } else if (forced && thread->born_at && until - thread->born_at < BRIEF_LIFE &&
+               thread->account.samples < ENOUGH_FOR_THE_POOL) {
+        // Taking out the threads that chance gave more samples would leave the pool short of them.
         join_pool(watch, thread);
     } else if (forced || enough) {
         // The thread may end before its next sample, so one stays to stand for those last moments.
