@@ -74,7 +74,8 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
     const struct tick *tick = &watch->tick;
     struct event event = *sample;
     if (watch->options.wall) {
-        // A flush may have given out this time while we waited for the stop.
+        // However long it took to stop, it was at this place all the while. A flush may have
+        // given out that time already.
         event.time = MAX(tick->until - thread->charged_until, 0);
         thread->charged_until += event.time;
         thread->charged_tick = tick->number;

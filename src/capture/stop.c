@@ -135,7 +135,6 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     sample->activity = thread->activity;
     sample->is_retake = thread->request.is_retake;
     sample->time = thread->request.time;
-    // However long it took to stop, it was at this place all the while.
     ledger_add_sample(watch, thread, sample);
 }
 
