@@ -30,6 +30,14 @@ is_idle() {
     ! is_sampling
 }
 
+is_full() {
+    curl -s "$url/profile?seconds=0" | grep -q 'open already'
+}
+
+has_room() {
+    ! is_full
+}
+
 # The milliseconds that a profile covers.
 span() {
     sampler report "$1.pb.gz" | perl -ne 'print $1 * ($2 ? 1 : 1000) and last if /(?:over|after) ([\d.]+) (m?)s/'
@@ -53,12 +61,14 @@ END
     start_server -r 1000
     is_idle
     clients=()
-    for request in profile=1.5 wall=1.5 heap=1; do
+    for request in profile=1.5 heap=1; do
         start fetch "${request/=/?seconds=}" "${request%=*}"
         clients+=("$started_pid")
     done
     wait_until is_sampling
     fetch 'profile?seconds=0.4' brief
+    start fetch 'wall?seconds=0.7' wall
+    clients+=("$started_pid")
     fetch '../fgprof?seconds=0.2' brief_wall
     for client in "${clients[@]}"; do wait "$client"; done
     is_idle
@@ -77,6 +87,40 @@ END
     assert_between "$(total brief_wall '^waiter;')" 100 "$(($(span brief_wall) + 100))"
     stop_server
     refute grep -E 'could not be sampled|failed' log
+}
+
+@test "CPU and wall requests take turns at one tracer, and none is starved or forgotten" {
+    start_target crew
+    start_server --max-requests 3
+    start curl -s "$url/profile?seconds=100"
+    first=$started_pid
+    wait_until is_sampling
+    start fetch 'wall?seconds=0.3' wall
+    second=$started_pid
+    wait_until grep -q 'take turns' log
+    start curl -s -o third "$url/profile?seconds=100"
+    wait_until is_full
+    assert_equal "$(cat "/proc/$server_pid"/task/*/comm | grep -c unwind)" 1
+
+    # The third request could share the first's recording, but would then keep the second waiting.
+    kill "$first"
+    wait "$second"
+    assert_between "$(span wall)" 290 1400
+    assert_share wall '^waiter;.*;idle;' 25 45
+    run -0 sampler report wall.pb.gz --states -f folded
+    refute_output --partial '[stopped]'
+    run -0 sampler report wall.pb.gz
+    assert_output --partial 'began late'
+
+    start curl -si -o last "$url/wall?seconds=1"
+    last=$started_pid
+    start curl -s "$url/wall?seconds=1"
+    wait_until is_full
+    kill "$started_pid"
+    wait_until has_room
+    stop_server
+    wait "$last"
+    grep -q "before this request's turn" last
 }
 
 @test "with --heap the hooks stay in, and snapshots count from the start" {

@@ -23,7 +23,8 @@ scrape_configs:
     profiling_config:
       pprof_config:
         process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
-        wall: {enabled: true, path: /debug/pprof/wall, delta: true}
+        # Enable it in place of process_cpu: the two take turns.
+        wall: {enabled: false, path: /debug/pprof/wall, delta: true}
         memory: {enabled: false} # Enable it with `sampler serve --heap`.
         # Parca asks for these unless told not to, and only Go has them.
         goroutine: {enabled: false}

@@ -6,7 +6,8 @@
 
 /**
  * Takes orders for profiles of one process, and knows nothing of HTTP. Orders of one mode share a
- * recording, which lasts only while one of them is open. Use it from one thread.
+ * recording, which lasts only while one of them is open. CPU and wall orders take turns, in the
+ * order of their coming, so that one tracer samples at a time. Use it from one thread.
  */
 struct desk;
 
@@ -22,6 +23,7 @@ struct order {
     void (*deliver)(struct order *order, const struct profile *profile, const struct error *err);
 
     // The desk's own.
+    bool has_waited;
     int64_t due_at;
     struct profile *gathered;
 };

@@ -29,6 +29,7 @@ struct desk {
     struct recording_options options;
     struct process *process;
     struct channel channel[DESK_MODES];
+    GQueue line;        // CPU and wall orders that have not begun, oldest first.
     GHashTable *logged; // The wording of the warnings that have been logged.
     bool left_unclean;
 };
@@ -130,6 +131,8 @@ static void deliver(struct channel *channel, struct order *order, const struct s
         profile_add_comment(profile,
                             "it is shorter than was asked: the target or the server ended");
     }
+    if (order->has_waited)
+        profile_add_comment(profile, "it began late: CPU and wall requests take turns");
     if (order->duration && (channel->stays || channel->orders_taken > 1))
         profile_add_comment(profile, "it is part of a longer recording, which the rest describes");
     for (unsigned index = 0; index < summary->lines->len; index++)
@@ -166,7 +169,7 @@ static bool has_ended(const struct channel *channel)
     return poll(&(struct pollfd){recording_ended_fd(channel->recording), POLLIN}, 1, 0) > 0;
 }
 
-void desk_order(struct desk *desk, struct order *order)
+static void begin(struct desk *desk, struct order *order)
 {
     struct channel *channel = &desk->channel[order->mode];
     if (channel->recording && has_ended(channel))
@@ -188,12 +191,43 @@ void desk_order(struct desk *desk, struct order *order)
     channel->orders_taken++;
 }
 
+/**
+ * A thread has one tracer at most, and one that waits for a CPU stays seized until it has one. Two
+ * samplers at once would each miss the threads that the other awaits.
+ */
+static void advance_line(struct desk *desk)
+{
+    for (struct order *next; (next = g_queue_peek_head(&desk->line));) {
+        if (desk->channel[next->mode == PROFILE_CPU ? PROFILE_WALL : PROFILE_CPU].recording)
+            return;
+        begin(desk, g_queue_pop_head(&desk->line));
+    }
+}
+
+void desk_order(struct desk *desk, struct order *order)
+{
+    if (order->mode == PROFILE_HEAP) {
+        begin(desk, order);
+        return;
+    }
+    g_queue_push_tail(&desk->line, order);
+    advance_line(desk);
+    if (g_queue_peek_tail(&desk->line) != order)
+        return;
+    order->has_waited = true;
+    log_once(desk, "a request has to wait, since CPU and wall profiles take turns\n"
+                   "have a collector scrape one of the two, or allow it the time for both");
+}
+
 void desk_cancel(struct desk *desk, struct order *order)
 {
     struct channel *channel = &desk->channel[order->mode];
+    g_queue_remove(&desk->line, order);
     channel->orders = g_slist_remove(channel->orders, order);
     g_clear_pointer(&order->gathered, profile_destroy);
-    settle(desk, channel, clock_now());
+    if (channel->recording)
+        settle(desk, channel, clock_now());
+    advance_line(desk);
 }
 
 int64_t desk_watch(const struct desk *desk, struct pollfd *sources)
@@ -215,6 +249,7 @@ bool desk_work(struct desk *desk)
         if (channel->recording)
             settle(desk, channel, has_ended(channel) ? NEVER : clock_now() + SLACK);
     }
+    advance_line(desk);
     return process_is_alive(desk->process);
 }
 
@@ -237,6 +272,10 @@ bool desk_close(struct desk *desk)
         if (channel->recording)
             settle(desk, channel, NEVER);
     }
+    struct error err;
+    fail(&err, 0, NULL, "the target or the server ended before this request's turn");
+    for (struct order *order; (order = g_queue_pop_head(&desk->line));)
+        order->deliver(order, NULL, &err);
     bool is_clean = !desk->left_unclean;
     g_hash_table_unref(desk->logged);
     process_unref(desk->process);
