@@ -23,6 +23,7 @@ struct jit_record {
     uint64_t start, moved_from;
     uint32_t size;
     int64_t time;     // 0 when the format has none. It is the writer's word, on the writer's clock.
+    bool other_clock; // A file header says that the times are in a unit of the CPU's.
     struct span name; // Within the bytes given.
 };
 

@@ -28,6 +28,7 @@ struct jit_file {
     struct range_index *index;
     GHashTable *moves; // From a move record's offset to that of the record with the name.
     uint64_t next;     // The offset of the first record not yet read.
+    bool other_clock;  // Its times cannot be compared with ours.
     bool is_abandoned; // Until it is rewritten.
 
     // The file as last seen, to tell growth from a rewrite.
@@ -146,7 +147,8 @@ static void abandon(struct jit_file *file, const char *why)
 static int64_t time_of(const struct jit_file *file, const struct reading *reading,
                        const struct jit_record *record)
 {
-    if (record->time > 0 && record->time >= file->process_start && record->time <= reading->now)
+    if (!file->other_clock && record->time > 0 && record->time >= file->process_start &&
+        record->time <= reading->now)
         return record->time;
     uint64_t end = MIN(file->next + record->length, reading->end);
     double part = (double)(end - reading->first) / (double)(reading->end - reading->first);
@@ -201,6 +203,8 @@ static bool parse_chunk(struct jit_file *file, struct reading *reading, struct s
             file->format->parse(span_from(bytes, file->next - base), file->next);
         if (record.kind == JIT_RECORD_UNFINISHED)
             break;
+        if (file->next == 0)
+            file->other_clock = record.other_clock;
         if (record.kind == JIT_RECORD_DAMAGED)
             abandon(file, "is damaged");
         else if (record.kind != JIT_RECORD_OTHER)

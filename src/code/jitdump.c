@@ -7,6 +7,8 @@ enum {
     MAGIC = 0x4a695444,
     FILE_HEADER_SIZE = 40,
     FILE_LENGTH_AT = 8,
+    FILE_FLAGS_AT = 32,
+    ARCH_TIMESTAMP = 1,
 
     CODE_LOAD = 0,
     CODE_MOVE = 1,
@@ -31,7 +33,8 @@ static struct jit_record parse_file_header(struct span bytes)
         return (struct jit_record){JIT_RECORD_UNFINISHED};
     uint32_t length = span_u32(bytes, FILE_LENGTH_AT);
     bool is_valid = span_u32(bytes, 0) == MAGIC && length >= FILE_HEADER_SIZE;
-    return (struct jit_record){is_valid ? JIT_RECORD_OTHER : JIT_RECORD_DAMAGED, length};
+    return (struct jit_record){is_valid ? JIT_RECORD_OTHER : JIT_RECORD_DAMAGED, length,
+                               .other_clock = span_u64(bytes, FILE_FLAGS_AT) & ARCH_TIMESTAMP};
 }
 
 /** The name is enough: a buffered writer may hold back the code after it for a long time. */

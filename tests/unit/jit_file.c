@@ -215,6 +215,20 @@ TEST(a_jitdump_gives_the_name_that_held_at_each_time)
     }
 }
 
+TEST(cycle_counts_are_not_taken_for_nanoseconds)
+{
+    g_autoptr(GString) bytes = dump_create();
+    bytes->str[32] = 1; // JITDUMP_FLAGS_ARCH_TIMESTAMP
+    int64_t now = clock_now();
+    put_load(bytes, now - 2 * SECOND, 0x1000, 16, "first");
+    put_load(bytes, now - SECOND, 0x1000, 16, "second");
+    SCOPED(unfollow) struct followed dump = follow(&jitdump_format);
+    append(&dump, bytes->str, bytes->len);
+    struct code_range range;
+    assert_true(jit_file_at(dump.file, 0x1000, NEVER, &range));
+    assert_true(range.since > now - SECOND / 2);
+}
+
 TEST(moved_code_keeps_its_name)
 {
     g_autoptr(GString) bytes = dump_create();
@@ -250,6 +264,7 @@ int main(void)
         cmocka_unit_test(what_an_earlier_process_left_stays_ignored_when_this_one_appends),
         cmocka_unit_test(the_limits_cost_only_what_passes_them),
         cmocka_unit_test(a_jitdump_gives_the_name_that_held_at_each_time),
+        cmocka_unit_test(cycle_counts_are_not_taken_for_nanoseconds),
         cmocka_unit_test(moved_code_keeps_its_name),
         cmocka_unit_test(a_load_is_named_before_its_code_is_written_and_damage_is_reported),
     };
