@@ -71,9 +71,11 @@ struct cfi_index *cfi_index_from_section(Elf *elf, size_t number)
     struct cfi_index index = {.base = header.sh_addr, .is_loaded = header.sh_addr != 0};
     GArray *rows = g_array_new(false, false, sizeof(struct row));
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off offset = 0, next;
-         dwarf_next_cfi(ident, data, index.is_loaded, offset, &next, &entry) == 0; offset = next) {
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < 8)
+    for (Dwarf_Off offset = 0, next = 0; offset != (Dwarf_Off)-1;
+         offset = next > offset ? next : (Dwarf_Off)-1) {
+        // It moves `next` past an entry that it cannot read, if the rest can still be.
+        if (dwarf_next_cfi(ident, data, index.is_loaded, offset, &next, &entry) != 0 ||
+            dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < 8)
             continue;
         uint64_t function = function_of(&entry.fde, data, header.sh_addr);
         if (!index.base)
