@@ -76,6 +76,14 @@ assert_busy_in_a() {
     assert_busy_in_a
 }
 
+@test "a library is found in a folder with a newline in its name" {
+    make_public "$TARGETS/plugins"
+    install -D "$TARGETS/twin-a.so" "$public_dir/"$'two\nlines/twin.so'
+    start_ready "${as_user[@]}" "$public_dir/plugins" "$public_dir/"$'two\nlines/twin.so' - "$FOREVER" 0
+    assert_busy_in_a
+    assert_equal "$(cat err)" ""
+}
+
 @test "a library is read in the target's root, not from its namesake in ours" {
     mkdir inside outside
     cp "$TARGETS/twin-a.so" inside/twin.so

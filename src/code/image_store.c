@@ -113,6 +113,10 @@ static struct image *open_file(struct image_store *store, struct process *proces
     struct image *image = NULL;
     if (store->root)
         image = open_confirmed(root_path_locate(*store->root, first->path), first, front);
+    // `maps` writes a newline so, and leaves a backslash as it is: either may be meant.
+    g_autoptr(GString) unescaped = g_string_new(first->path);
+    if (!image && store->root && g_string_replace(unescaped, "\\012", "\n", 0))
+        image = open_confirmed(root_path_locate(*store->root, unescaped->str), first, front);
     if (!image)
         image = open_confirmed(process_open_file(process, "exe", O_PATH), first, front);
     if (!image) {
