@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 // From the kernel's include/linux/sched.h.
 enum {
@@ -55,6 +56,14 @@ char *procfs_read(int directory, const char *path, size_t *size)
     return fd < 0 ? NULL : procfs_read_descriptor(fd, size);
 }
 
+/** No such thread is part of a process before Linux 5.12, and PF_IO_WORKER's bit once marked a
+ * vCPU. */
+static bool has_kernel_workers(void)
+{
+    struct utsname system;
+    return uname(&system) != 0 || strverscmp(system.release, "5.12") >= 0;
+}
+
 bool procfs_parse_stat(const char *text, struct task_stat *stat)
 {
     // The name may hold parentheses itself, but nothing after it does.
@@ -76,7 +85,8 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
         .state = close[2],
         .parent = (pid_t)field[STAT_PPID],
         .is_kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
-        .is_kernel_worker = field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER),
+        .is_kernel_worker =
+            (field[STAT_FLAGS] & (PF_IO_WORKER | PF_USER_WORKER)) && has_kernel_workers(),
         .forked_without_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .is_exiting = field[STAT_FLAGS] & (PF_EXITING | PF_SIGNALED),
         .cpu_time = (field[STAT_UTIME] + field[STAT_STIME]) * tick,

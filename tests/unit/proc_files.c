@@ -1,3 +1,4 @@
+/* A process chooses its own name and the paths that it maps. */
 #include "unit.h"
 
 #include "base/clock.h"
@@ -5,6 +6,7 @@
 #include "target/procfs.h"
 
 #include <inttypes.h>
+#include <sys/personality.h>
 #include <sys/sysmacros.h>
 
 enum {
@@ -24,16 +26,17 @@ TEST(stat_keeps_its_fields_whatever_the_name)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < ROUNDS; round++) {
-        g_autofree char *name = random_text(random, TASK_NAME_SIZE - 1, "() \nRS019\xff");
+        g_autofree char *name = random_text(random, TASK_NAME_SIZE - 1, "() \nRSZ019-\xff");
         int parent = g_rand_int_range(random, 0, 1 << 22),
             ticks = g_rand_int_range(random, 0, 1 << 30);
-        g_autofree char *text = g_strdup_printf("7 (%s) D %d 7 7 0 -1 4194368 1 2 3 4 %d 1 2 3 "
+        char letter = "DS"[round % 2];
+        g_autofree char *text = g_strdup_printf("7 (%s) %c %d 7 7 0 -1 4194368 1 2 3 4 %d 1 2 3 "
                                                 "-100 -20 9 0 55 1024 3 18446744073709551615\n",
-                                                name, parent, ticks);
+                                                name, letter, parent, ticks);
         struct task_stat stat;
         assert_true(procfs_parse_stat(text, &stat));
         assert_string_equal(stat.name.text, name);
-        assert_int_equal(stat.state, 'D');
+        assert_int_equal(stat.state, letter);
         assert_int_equal(stat.parent, parent);
         assert_int_equal(stat.cpu_time, (ticks + 1) * 10 * MILLISECOND);
         assert_int_equal(stat.children_cpu_time, 50 * MILLISECOND);
@@ -42,6 +45,35 @@ TEST(stat_keeps_its_fields_whatever_the_name)
 
         text[g_rand_int_range(random, 0, (int)strlen(text) - 30)] = '\0';
         assert_false(procfs_parse_stat(text, &stat));
+    }
+}
+
+TEST(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker)
+{
+    const char *text = "7 (vcpu) R 1 7 7 0 -1 16 0 0 0 0 1 1 0 0 20 0 3 0 99 4096 5 0\n";
+    struct task_stat now, then;
+    assert_true(procfs_parse_stat(text, &now));
+    int usual = personality(UNAME26);
+    assert_true(procfs_parse_stat(text, &then));
+    personality((unsigned)usual);
+    assert_true(now.is_kernel_worker && !then.is_kernel_worker);
+}
+
+TEST(maps_reads_the_same_under_any_path)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (uint64_t round = 1; round < ROUNDS; round++) {
+        g_autofree char *name = random_text(random, 40, "() -:/0a\t\xff");
+        bool deleted = g_rand_boolean(random);
+        SCOPED(maps_guard) struct maps *maps = maps_parse(
+            g_strdup_printf("%" PRIx64 "000-%" PRIx64 "000 r-xp 00002000 fe:01 42    /%s%s\n",
+                            round, round + 1, name, deleted ? " (deleted)" : ""));
+        const struct mapping *mapping = maps_find(maps, round << 12);
+        assert_non_null(mapping);
+        assert_string_equal(mapping->path + 1, name);
+        assert_int_equal(mapping->deleted, deleted);
+        assert_int_equal(mapping->file_offset, 0x2000);
+        assert_null(maps_find(maps, (round + 1) << 12));
     }
 }
 
@@ -95,6 +127,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stat_keeps_its_fields_whatever_the_name),
+        cmocka_unit_test(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker),
+        cmocka_unit_test(maps_reads_the_same_under_any_path),
         cmocka_unit_test(maps_find_every_mapping_and_no_gap),
         cmocka_unit_test(a_stack_is_a_mapping_above_a_small_guard),
     };
