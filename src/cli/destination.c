@@ -45,7 +45,9 @@ static void destination_clear(struct destination *place)
 
 static bool cannot_write(const struct destination *place, int errnum, struct error *err)
 {
-    const char *remedy = errnum == EPIPE    ? NULL
+    const char *remedy = errnum == EPIPE ? NULL
+                         : errnum == ENOSPC || errnum == EDQUOT
+                             ? "free some space, or give another place to -o"
                          : errnum == ENOENT ? "create the folder first, or give another place to -o"
                                             : "give another place to -o";
     return fail(err, errnum, remedy, "cannot write to %s", place->name);
@@ -138,9 +140,14 @@ bool destination_check(const char *path, bool is_binary, struct error *err)
     if (is_binary && is_terminal(&place))
         return fail(err, 0, "give a file to -o, such as profile.pb.gz, or redirect the output",
                     "will not write a binary profile to a terminal");
-    if (place.route != ROUTE_REPLACE || open_draft(&place) || can_only_overwrite(&place, errno))
+    if (place.route != ROUTE_REPLACE)
         return true;
-    return cannot_write(&place, errno, err);
+    if (!open_draft(&place))
+        return can_only_overwrite(&place, errno) || cannot_write(&place, errno, err);
+    // A full disk still takes an empty file.
+    bool is_full =
+        fallocate(place.fd, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 && (errno == ENOSPC || errno == EDQUOT);
+    return !is_full || cannot_write(&place, errno, err);
 }
 
 bool destination_is_replaced(const char *path)
