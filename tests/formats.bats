@@ -140,6 +140,24 @@ write_hostile_stacks() {
     assert_output --partial 'Permission denied'
 }
 
+@test "a name that promises another format is refused, unless -f settles it" {
+    for name in cpu.png CPU.PDF cpu.csv; do
+        run -64 sampler run -o "$name" -- touch ran
+        assert_output --partial "there is no .${name#*.} format"
+    done
+    assert_equal "$(ls)" ''
+    sampler report - -o cpu.png -f folded <<< "$STACKS"
+    sampler report - -o cpu.out <<< "$STACKS"
+}
+
+@test "a format that cannot be read back leads to the one that can" {
+    for name in out.{html,svg,json,txt,md}; do
+        sampler report - -o "$name" <<< "$STACKS"
+        run -1 sampler report "$name"
+        assert_output --partial 'record with -o NAME.pb.gz'
+    done
+}
+
 @test "pprof is not written to a terminal" {
     echo "$STACKS" > in.folded
     run -1 script -qec 'sampler report in.folded -f pprof' /dev/null

@@ -118,6 +118,18 @@ static error_t parse_selection(int key, char *argument, struct argp_state *state
     return 0;
 }
 
+/** Any other name gets the default format, but these promise what the file would not be. */
+static void refuse_foreign_extension(const struct argp_state *state, const char *path)
+{
+    if (g_regex_match_simple("\\.(png|jpe?g|gif|webp|pdf|ps|dot|[ct]sv|xlsx?|xml|ya?ml|zip|tar|tgz|"
+                             "xz|bz2|zst|jfr|cpuprofile)$",
+                             path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        argp_error(state,
+                   "there is no %s format: end the name in .svg for a picture, .html to explore, "
+                   ".txt for a table or .pb.gz to keep everything, or give -f",
+                   strrchr(path, '.'));
+}
+
 static error_t parse_destination(int key, char *argument, struct argp_state *state)
 {
     struct output *output = state->input;
@@ -127,6 +139,10 @@ static error_t parse_destination(int key, char *argument, struct argp_state *sta
         break;
     case 'o':
         output->path = strcmp(argument, "-") == 0 ? NULL : argument;
+        break;
+    case ARGP_KEY_END:
+        if (output->path && !output->format)
+            refuse_foreign_extension(state, output->path);
         break;
     case OPTION_LIMIT:
         output->row_limit = (int64_t)argument_number(state, "--limit", argument, 0, UINT32_MAX);

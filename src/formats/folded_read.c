@@ -9,6 +9,8 @@
 #define LINE_FORM                                                                                  \
     "a line of folded stacks is frames joined by ';', a space and a count: main;parse 42"
 
+#define RECORD_AS_PPROF "only folded stacks and pprof files can be read: record with -o NAME.pb.gz"
+
 enum {
     QUOTED_LENGTH = 60,
     LONGEST_COUNT = 63,
@@ -91,11 +93,15 @@ static bool refuse_count(const struct reader *reader, struct slice line, struct 
         return refuse_line(
             reader, line, "has a count that cannot be read",
             "write it with no sign and no grouping, and a point before any fraction");
+    if (reader->stack_lines == 0 &&
+        (*line.start == '{' || (*line.start == '<' && line.end[-1] == '>')))
+        return fail(reader->err, 0, RECORD_AS_PPROF, "%s is %s, which cannot be read back",
+                    reader->name, *line.start == '<' ? "HTML or SVG" : "JSON");
     return refuse_line(reader, line, "does not end in a count",
                        reader->stack_lines > 0 ? LINE_FORM
                                                : LINE_FORM
-                           "\nonly folded stacks and pprof files can be read; for "
-                           "`perf script`, use stackcollapse-perf.pl first");
+                           "\n" RECORD_AS_PPROF
+                           "; for `perf script`, use stackcollapse-perf.pl first");
 }
 
 static uint32_t location_of(struct reader *reader, struct slice frame)
