@@ -80,6 +80,7 @@ assert_busy_in_a() {
     make_public "$TARGETS/plugins"
     install -D "$TARGETS/twin-a.so" "$public_dir/"$'two\nlines/twin.so'
     start_ready "${as_user[@]}" "$public_dir/plugins" "$public_dir/"$'two\nlines/twin.so' - "$FOREVER" 0
+    attach_under=("${as_user[@]}" env "PATH=$public_dir")
     assert_busy_in_a
     assert_equal "$(cat err)" ""
 }
