@@ -58,6 +58,12 @@ all_sleep() {
 @test "system calls that take milliseconds" { check_split long-calls 2 1999; }
 @test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
 
+@test "short bursts that are spread over 200 threads" {
+    record_split pool 1 299
+    assert_share out.folded ';(alpha|beta)\b' 70 100
+    assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
+}
+
 @test "an attach counts the CPU time used during it, and no more" {
     start_target crowd 50
     local before

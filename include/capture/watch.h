@@ -57,6 +57,7 @@ struct watched_thread {
     int64_t stop_latency;      // From reading its times to its stop on a CPU of its own; else 0.
     unsigned stops_since_read; // Each adds a run to its `times`.
     int64_t located_at;        // When we last read its position.
+    uint64_t looked_tick;      // The number of the last tick that looked at it.
     int64_t named_at, children_read_at;
     bool is_vetted, is_kernel_worker;
     bool awaited; // Interrupted, and not yet stopped.
@@ -127,6 +128,18 @@ struct watch {
     struct pauses pause_times;
     struct capture_stats stats;
 };
+
+// So few cost little to look at, and a look may catch a rare burst from its start.
+enum {
+    ALWAYS_ACTIVE = 24
+};
+
+static inline bool watch_is_crowded(const struct watch *watch,
+                                    const struct watched_process *process)
+{
+    return watch->active_count > ALWAYS_ACTIVE ||
+           g_hash_table_size(process->threads) > ALWAYS_ACTIVE;
+}
 
 static inline bool watch_is_checkup(const struct watch *watch)
 {

@@ -135,13 +135,29 @@ static double largest_scale_for(const struct watched_thread *thread, int64_t now
     return naps ? 1.25 + 2 / sqrt(MAX(thread->account.samples, 1)) : LARGEST_SCALE;
 }
 
+/** The mean time between ticks, which is longer than was asked if the rate gave way. */
+static double tick_span(const struct watch *watch)
+{
+    return (double)(watch->tick.until - watch->ticker.start) / (double)MAX(watch->tick.number, 1);
+}
+
+/** Whether a thread's own samples are too few to speak for it. It goes by time, not by their luck.
+ */
+static bool is_slight(const struct watch *watch, const struct watched_thread *thread, int64_t until)
+{
+    if (thread->born_at && until - thread->born_at < BRIEF_LIFE)
+        return true;
+    return watch_is_crowded(watch, thread->process) &&
+           (double)thread->account.cpu < ENOUGH_FOR_A_THREAD * tick_span(watch);
+}
+
 void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t until, bool forced)
 {
     bool enough = thread->account.samples >= ENOUGH_FOR_A_THREAD;
     if (watch->options.wall) {
         if (forced)
             repeat_stack(watch, thread, until, watch->tick.number);
-    } else if (forced && thread->born_at && until - thread->born_at < BRIEF_LIFE &&
+    } else if (forced && is_slight(watch, thread, until) &&
                thread->account.samples < ENOUGH_FOR_THE_POOL) {
         // Taking out the threads that chance gave more samples would leave the pool short of them.
         join_pool(watch, thread);

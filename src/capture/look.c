@@ -155,8 +155,10 @@ static void look_again(struct watch *watch, struct watched_thread *thread, int64
 void look_at(struct watch *watch, struct watched_thread *thread)
 {
     int64_t now = watch->tick.woke_at, read_at = thread->read_at;
-    if (thread->gone || (watch->options.once && thread->has_stack && !thread->retake))
+    if (thread->gone || thread->looked_tick == watch->tick.number ||
+        (watch->options.once && thread->has_stack && !thread->retake))
         return;
+    thread->looked_tick = watch->tick.number;
     // Under a shared CPU quota both resume together, the thread at the place where it was
     // throttled.
     if (watch->tick.ends_stall && !watch->options.wall)

@@ -3,15 +3,11 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "capture/ledger.h"
+#include "capture/look.h"
 #include "capture/stop.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
-// So few cost little to look at, and a look may catch a rare burst from its start.
-enum {
-    ALWAYS_ACTIVE = 24
-};
 
 // After so many stops on a CPU of its own, the next one needs no times to be judged by.
 enum {
@@ -181,12 +177,17 @@ static void explain_clock(struct watch *watch, struct watched_process *process, 
     process->explained = clock;
 }
 
-static void read_active(struct watch *watch, struct watched_process *process, bool steady_ones_too)
+static void read_active(struct watch *watch, struct watched_process *process, bool steady_ones_too,
+                        bool is_tick)
 {
+    // Reading a crowd's times takes longer than a burst lasts, so a look cannot wait for the end.
+    bool looks_at_once = is_tick && !watch->options.wall && watch_is_crowded(watch, process);
     for (unsigned index = 0; index < process->active->len; index++) {
         struct watched_thread *thread = process->active->pdata[index];
         if (steady_ones_too || thread->streak < STEADY_STREAK)
             roster_read_times(thread);
+        if (looks_at_once && thread->asleep)
+            look_at(watch, thread);
         stop_serve_ready(watch);
     }
 }
@@ -208,14 +209,14 @@ void roster_refresh(struct watch *watch, struct watched_process *process, bool t
 {
     if (!thorough && !watch_is_checkup(watch) &&
         watch->tick.woke_at - process->last_birth_at > CHURN_MEMORY) {
-        read_active(watch, process, false);
+        read_active(watch, process, false, true);
         return;
     }
     // The clock is read first, so that it cannot be ahead of a thread that we know to be running.
     int64_t clock = read_clock(watch, process, thorough);
     if (clock >= 0 && clock <= process->explained && process->active->len == 0 && !thorough)
         return;
-    read_active(watch, process, true);
+    read_active(watch, process, true, !thorough);
 
     bool surplus = clock > process->explained || (clock < 0 && process->clock != NO_CLOCK);
     if (thorough || ((surplus || thread_count_changed(process)) &&
@@ -246,10 +247,8 @@ static void remove_thread(struct watch *watch, struct watched_thread *thread)
 
 static bool may_go_quiet(const struct watch *watch, const struct watched_thread *thread)
 {
-    bool is_crowded = watch->active_count > ALWAYS_ACTIVE ||
-                      g_hash_table_size(thread->process->threads) > ALWAYS_ACTIVE;
-    return is_crowded && thread->process->clock != NO_CLOCK && (thread->asleep || thread->exited) &&
-           !thread->awaited && !thread->retake &&
+    return watch_is_crowded(watch, thread->process) && thread->process->clock != NO_CLOCK &&
+           (thread->asleep || thread->exited) && !thread->awaited && !thread->retake &&
            (!thread->changed_at || watch->tick.woke_at - thread->changed_at > IDLE_BEFORE_QUIET);
 }
 

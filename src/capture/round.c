@@ -32,10 +32,10 @@ void round_sample(struct watch *watch, bool retakes_wanted)
         watch->checkup_at = watch->tick.woke_at;
     if (retakes_wanted)
         roster_visit(watch, accept_retake);
-    // All times are read before any stop, since a stop gives the CPU to a thread that was waiting.
+    watch->stopped_one_this_tick = watch->looked_twice_this_tick = false;
+    // Times are read before the stops, since a stop gives the CPU to a thread that was waiting.
     refresh_all(watch, false);
     family_discover(watch);
-    watch->stopped_one_this_tick = watch->looked_twice_this_tick = false;
     bool covered = watch->options.once;
     for (unsigned index = 0; index < watch->processes->len; index++) {
         const struct watched_process *process = watch->processes->pdata[index];

@@ -97,6 +97,29 @@ static void crowd(void)
         pthread_join(threads[index], NULL);
 }
 
+static void *serve_rarely(void *number)
+{
+    for (unsigned seed = (unsigned)(uintptr_t)number; has_budget();) {
+        usleep((unsigned)rand_r(&seed) % 200000);
+        alpha(now() + 100 * MICROSECONDS);
+        beta(now() + 200 * MICROSECONDS);
+    }
+    return NULL;
+}
+
+/** A server's pool: each thread is too seldom awake to be sampled more than a few times. */
+static void pool(void)
+{
+    enum {
+        COUNT = 200
+    };
+    pthread_t threads[COUNT];
+    for (uintptr_t index = 0; index < COUNT; index++)
+        threads[index] = start_thread(serve_rarely, (void *)index);
+    for (unsigned index = 0; index < COUNT; index++)
+        pthread_join(threads[index], NULL);
+}
+
 static void *brief_alpha(void *unused)
 {
     alpha(now() + 3000 * MICROSECONDS);
@@ -149,6 +172,8 @@ int main(int argc, char **argv)
         deep_and_shallow();
     else if (strcmp(argv[1], "crowd") == 0)
         crowd();
+    else if (strcmp(argv[1], "pool") == 0)
+        pool();
     else if (strcmp(argv[1], "brief-threads") == 0)
         brief_threads();
     else
