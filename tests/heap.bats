@@ -37,6 +37,10 @@ counts_are_exact() {
     counts_are_exact tcmalloc env LD_PRELOAD="$TCMALLOC" "$HEAP/counts-c++"
 }
 
+@test "every allocation counts once, on static tcmalloc" {
+    counts_are_exact tcmalloc "$HEAP/counts-static-tcmalloc"
+}
+
 @test "every allocation counts once, on musl" {
     counts_are_exact musl "$HEAP/counts-musl"
 }
