@@ -108,10 +108,12 @@ assert_refused() {
     run "$HEAP/forbid" reboot sh -c "$script" - "$HEAP/server"
     assert_output --partial 'parse_request'
     assert_output --partial $'status 0\nalive'
-    rm started
-    run "$HEAP/forbid" munlock sh -c "$script" - "$HEAP/server"
-    assert_output --partial 'would kill it'
-    assert_output --partial $'status 1\nalive'
+    for call in munlock restart_syscall; do
+        rm started
+        run "$HEAP/forbid" "$call" sh -c "$script" - "$HEAP/server"
+        assert_output --partial 'would kill it'
+        assert_output --partial $'status 1\nalive'
+    done
 }
 
 @test "a stopped process is refused, and stays stopped" {

@@ -9,7 +9,7 @@
 struct thread_glance {
     pid_t tid;
     bool sleeping;
-    bool minds_stop; // A stop might make its wait begin anew, timeout and all.
+    bool minds_stop; // Its wait may have a timeout that only `timeouts.h` keeps over a stop.
     struct thread_block block;
 };
 
@@ -26,8 +26,9 @@ enum freeze_scope {
 };
 
 struct frozen {
+    const struct injector *injector;
     GArray *holds; // Of struct hold; at least one.
-    int64_t since;
+    int64_t since, all_held_at;
     int64_t longest_pause; // Attempts that were given up count too.
 };
 

@@ -2,7 +2,8 @@
 
 #include "arch/call_stub.h"
 #include "base/clock.h"
-#include "target/tracer.h"
+#include "target/maps.h"
+#include "target/timeouts.h"
 
 /*
  * Makes a thread of the target run system calls or functions, while the others run on.
@@ -32,6 +33,7 @@ void injection_add(struct injection *injection, struct call_step step);
 struct injector {
     struct process *process;
     struct tracer *tracer;
+    struct timeouts *timeouts; // Goes with the tracer.
     struct hold *sole; // Instead of a tracer: the process's only thread, which a follower holds.
     int64_t patience;  // How long to look for a thread that suits.
     // Optional. Says whether the held thread may make the calls now.
@@ -58,10 +60,14 @@ MUST_CHECK bool inject(const struct injector *injector, struct injection *inject
  */
 void inject_reenter_syscall(struct hold *hold);
 
+/** Releases a thread that the injector has held since `held_at`, with the time that its wait had
+ * left. */
+void injector_release(const struct injector *injector, struct hold *hold, int64_t held_at);
+
 /* The parts of `inject`. */
 
 /** Returns where the held thread has room for a frame now, or 0. */
-uint64_t inject_find_room(const struct hold *hold, bool calls_functions);
+uint64_t inject_find_room(const struct hold *hold, const struct maps *maps, bool calls_functions);
 
 /** Makes the calls in the held thread, which is held again afterwards unless it has exited. */
 MUST_CHECK bool inject_into(struct hold *hold, uint64_t frame, struct injection *injection,

@@ -5,7 +5,8 @@
 /** What a process can be made to do without harm. */
 enum inject_clearance {
     INJECT_REFUSED,
-    INJECT_MEMORY_CALLS, // mmap, mprotect, madvise, munlock and rt_sigprocmask.
+    INJECT_MEMORY_CALLS, // mmap, mprotect, madvise, munlock and those of the call stub.
+    INJECT_SOCKET_WAITS, // Also getsockopt and ppoll.
     INJECT_SELF_READS,   // Also gettid and process_vm_readv.
 };
 

@@ -9,7 +9,8 @@
  */
 enum padding_slot {
     PADDING_TRANSFER, // Up to 96 bytes.
-    PADDING_CALL,     // Up to 416 bytes.
+    PADDING_WAIT,     // Up to 96 bytes.
+    PADDING_CALL,     // Up to 320 bytes.
     PADDING_SLOTS,
 };
 
@@ -22,6 +23,9 @@ uint64_t padding_place(const struct hold *hold, enum padding_slot slot, const ui
 
 /** The address that `padding_place` last gave for `process`, or 0. An `exec` outdates it. */
 uint64_t padding_last_address(struct process *process, enum padding_slot slot);
+
+/** Whether `address` is where that slot would be in its page. */
+bool padding_may_begin(enum padding_slot slot, uint64_t address);
 
 /** Writes over the target's code, in aligned words, each one whole or not at all. */
 MUST_CHECK bool padding_write_code(const struct hold *hold, uint64_t address, const uint8_t *code,

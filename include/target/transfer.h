@@ -15,5 +15,6 @@ enum transfer_fate {
  */
 enum transfer_fate transfer_continue(const struct hold *hold, struct thread_context *context);
 
-/** If `regs` are in the transfer stub's call, makes them those of the program's own call. */
+/** If `regs` are in the call of the transfer stub or the wait stub, makes them the program's own.
+ */
 void transfer_see_through_stub(struct process *process, pid_t tid, struct regs *regs);

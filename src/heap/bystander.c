@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "code/symbol_table.h"
 #include "target/freeze.h"
+#include "target/transfer.h"
 #include "unwind/unwinder.h"
 
 #include <string.h>
@@ -98,6 +99,7 @@ bool bystander_suits(const struct hold *hold, void *context)
 {
     struct bystander *bystander = context;
     struct regs regs = arch_context_regs(&hold->context);
+    transfer_see_through_stub(hold->process, hold->tid, &regs);
     struct unwound stack = unwind(bystander, hold->tid, &regs, WHOLE_STACK);
     for (size_t index = 0; index < stack.count; index++) {
         if (may_hold_lock(bystander->set, &stack.frame[index]))

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "target/access.h"
 #include "target/activity.h"
+#include "target/timed_wait.h"
 
 #include <errno.h>
 
@@ -66,13 +67,22 @@ int64_t freeze_end(struct frozen *frozen)
 {
     if (!frozen->holds)
         return frozen->longest_pause;
+    // Waits that take time to mend come last.
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
     for (unsigned index = frozen->holds->len; index-- > 0;) {
         struct hold *hold = &g_array_index(frozen->holds, struct hold, index);
+        struct timed_wait wait;
+        if (hold->tracer && timed_wait_find(hold, &wait)) {
+            g_ptr_array_add(waiting, hold);
+            continue;
+        }
         if (hold->syscall.outcome == SYSCALL_RETURNED)
             inject_reenter_syscall(hold);
         if (hold->tracer)
             hold_release(hold);
     }
+    for (unsigned index = 0; index < waiting->len; index++)
+        injector_release(frozen->injector, waiting->pdata[index], frozen->all_held_at);
     g_array_unref(g_steal_pointer(&frozen->holds));
     return frozen->longest_pause = MAX(frozen->longest_pause, clock_now() - frozen->since);
 }
@@ -108,6 +118,11 @@ static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int6
 {
     struct process *process = attempt->injector->process;
     g_autoptr(GArray) threads = freeze_survey(process);
+    for (unsigned index = 0; index < threads->len; index++) {
+        const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
+        if (thread->minds_stop)
+            timeouts_note(attempt->injector->timeouts, thread->tid);
+    }
     bool going = true;
     attempt->frozen->since = clock_now();
     // Sleepers come first, which keeps the pause of the running threads short.
@@ -139,19 +154,22 @@ bool freeze(const struct injector *injector, enum freeze_scope scope, struct fro
             struct error *err)
 {
     int64_t deadline = clock_now() + PATIENCE;
+    frozen->injector = injector;
     for (int64_t wait = FIRST_WAIT;; wait = MIN(2 * wait, LONGEST_WAIT)) {
         g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
         frozen->holds = g_array_new(false, false, sizeof(struct hold));
         frozen->since = clock_now();
         if (injector->sole)
             return g_array_append_vals(frozen->holds, injector->sole, 1);
-        if (hold_everyone(&(struct attempt){injector, seen, frozen, err}, scope, wait))
+        bool is_whole = hold_everyone(&(struct attempt){injector, seen, frozen, err}, scope, wait);
+        frozen->all_held_at = clock_now();
+        if (is_whole)
             return true;
         freeze_end(frozen);
 
         // The next attempt waits until the slow thread has come, so that it stops nobody in vain.
         for (struct hold hold; tracer_next(injector->tracer, 0, deadline, &hold);)
-            hold_release(&hold);
+            injector_release(injector, &hold, clock_now());
         if (clock_now() >= deadline || !process_is_alive(injector->process))
             return false;
         g_usleep((gulong)(wait / MICROSECOND));

@@ -11,7 +11,7 @@
 #define LONGEST_REST (20 * MILLISECOND)
 
 enum {
-    // Before this round, threads whose wait a stop would prolong are left alone if there are
+    // Before this round, threads whose wait a stop would disturb are left alone if there are
     // others.
     ROUNDS_OF_RESTRAINT = 10
 };
@@ -31,27 +31,44 @@ static enum outcome try_held(const struct injector *injector, struct hold *hold,
              process_pid(hold->process));
         return FAILED;
     }
-    uint64_t frame = hold->stopped && !hold->signal
-                         ? inject_find_room(hold, injection->plan.step[0].function)
+    SCOPED(maps_guard) struct maps *maps = maps_read(hold->process);
+    uint64_t frame = maps && hold->stopped && !hold->signal
+                         ? inject_find_room(hold, maps, injection->plan.step[0].function)
                          : 0;
     if (!frame || (injector->suits && !injector->suits(hold, injector->context)))
         return UNSUITED;
-    if (!inject_into(hold, frame, injection, err))
-        return FAILED;
-    inject_reenter_syscall(hold);
-    return DONE;
+    return inject_into(hold, frame, injection, err) ? DONE : FAILED;
 }
 
-static enum outcome try_thread(const struct injector *injector, pid_t tid,
+void injector_release(const struct injector *injector, struct hold *hold, int64_t held_at)
+{
+    if (timeouts_take(injector->timeouts, hold, held_at)) {
+        timeouts_resume(injector->timeouts, hold);
+        inject_reenter_syscall(hold);
+    }
+    hold_release(hold);
+}
+
+static enum outcome try_thread(const struct injector *injector, const struct thread_glance *thread,
                                struct injection *injection, struct error *err)
 {
+    pid_t tid = thread->tid;
+    if (thread->minds_stop)
+        timeouts_note(injector->timeouts, tid);
     if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL))
         return freeze_is_denied(injector->process, tid, errno, err) ? DENIED : UNSUITED;
     // Any slow thread of an earlier try will serve as well.
     SCOPED(hold_release) struct hold hold = {0};
-    return tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold)
-               ? try_held(injector, &hold, injection, err)
-               : UNSUITED;
+    if (!tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold))
+        return UNSUITED;
+    bool is_timed = timeouts_take(injector->timeouts, &hold, clock_now());
+    enum outcome outcome = try_held(injector, &hold, injection, err);
+    // After a failure, the thread may still be in the call stub.
+    if (is_timed && outcome != FAILED)
+        timeouts_resume(injector->timeouts, &hold);
+    if (outcome == DONE || (is_timed && outcome == UNSUITED))
+        inject_reenter_syscall(&hold);
+    return outcome;
 }
 
 static enum outcome try_round(const struct injector *injector, int round, int64_t deadline,
@@ -64,10 +81,10 @@ static enum outcome try_round(const struct injector *injector, int round, int64_
         if (clock_now() >= deadline ||
             (index > 0 && round < ROUNDS_OF_RESTRAINT && thread->minds_stop))
             break;
-        outcome = try_thread(injector, thread->tid, injection, err);
+        outcome = try_thread(injector, thread, injection, err);
     }
     for (struct hold hold; tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold);)
-        hold_release(&hold);
+        injector_release(injector, &hold, clock_now());
     return outcome;
 }
 
@@ -104,7 +121,8 @@ static void *run_errand(void *data)
 {
     const struct errand *errand = data;
     SCOPED(tracer_guard) struct tracer *tracer = tracer_create();
-    struct injector injector = {errand->process, tracer, .patience = INJECT_PATIENCE};
+    SCOPED(timeouts_guard) struct timeouts *timeouts = timeouts_create(errand->process);
+    struct injector injector = {errand->process, tracer, timeouts, .patience = INJECT_PATIENCE};
     return GINT_TO_POINTER(errand->job(&injector, errand->context));
 }
 

@@ -5,12 +5,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define NEEDED_CALLS                                                                               \
+    "mmap, mprotect, madvise, munlock, rt_sigprocmask, rt_sigreturn and restart_syscall"
 
 enum {
     UNKNOWN_COUNT = -1,
@@ -54,6 +60,19 @@ static bool is_shared_with_us(pid_t pid, int64_t count)
     return origin && origin == filter_origin(getpid(), count);
 }
 
+static void do_nothing(int signal G_GNUC_UNUSED)
+{
+}
+
+/** The calls with which the stub ends. The first makes sure that the second has nothing to do. */
+static void end_like_the_stub(void)
+{
+    signal(SIGUSR1, do_nothing);
+    kill(getpid(), SIGUSR1); // For rt_sigreturn.
+    if (syscall(SYS_restart_syscall) != -1 || errno != EINTR)
+        _exit(1);
+}
+
 static void make_calls(enum inject_clearance level)
 {
     uint64_t mask = 0, size = (uint64_t)getpagesize();
@@ -68,6 +87,12 @@ static void make_calls(enum inject_clearance level)
     syscall(SYS_madvise, page, size, MADV_NOHUGEPAGE);
     syscall(SYS_madvise, page, size, MADV_DONTNEED);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    end_like_the_stub();
+    if (level >= INJECT_SOCKET_WAITS) {
+        syscall(SYS_getsockopt, -1, SOL_SOCKET, SO_RCVTIMEO, NULL, NULL);
+        syscall(SYS_getsockopt, -1, SOL_SOCKET, SO_SNDTIMEO, NULL, NULL);
+        syscall(SYS_ppoll, &(struct pollfd){-1}, 1, &(struct timespec){0}, NULL, 0);
+    }
     struct iovec local = {&mask, sizeof mask}, remote = {&size, sizeof size};
     if (level == INJECT_SELF_READS &&
         syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1, &remote, 1, 0) < 0)
@@ -106,14 +131,14 @@ static enum inject_clearance judge_filter(pid_t pid, int64_t count, bool trust, 
     bool shared = is_shared_with_us(pid, count);
     enum inject_clearance clearance = shared ? rehearse() : INJECT_REFUSED;
     if (shared && !clearance)
-        fail(err, 0, "allow mmap, mprotect, madvise, munlock and rt_sigprocmask in the filter",
+        fail(err, 0, "allow " NEEDED_CALLS " in the filter",
              "the seccomp filter of process %d would kill it for the calls that we need", pid);
     else if (!shared && trust)
         clearance = INJECT_MEMORY_CALLS;
     else if (!shared)
         fail(err, 0,
              "run the sampler under the same filter, such as inside the container; or pass "
-             "--trust-seccomp if it allows mmap, mprotect, madvise, munlock and rt_sigprocmask",
+             "--trust-seccomp if it allows " NEEDED_CALLS,
              "process %d has a seccomp filter, which might kill it for an injected call", pid);
     return clearance;
 }

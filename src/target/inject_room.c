@@ -88,11 +88,10 @@ static uint64_t spare_room(const struct hold *hold, struct stack_range stack)
     return untouched / 2 >= ROOM_FOR_SYSCALLS ? (stack.start + untouched / 2) & -UINT64_C(16) : 0;
 }
 
-uint64_t inject_find_room(const struct hold *hold, bool calls_functions)
+uint64_t inject_find_room(const struct hold *hold, const struct maps *maps, bool calls_functions)
 {
     struct regs regs = arch_context_regs(&hold->context);
-    SCOPED(maps_guard) struct maps *maps = maps_read(hold->process);
-    if (!maps || is_in_rseq(hold, regs.value[ARCH_REG_PC]) ||
+    if (is_in_rseq(hold, regs.value[ARCH_REG_PC]) ||
         !arch_can_enter_call_stub(hold->tid, &hold->context))
         return 0;
     struct stack_range stack = own_stack(hold, maps);

@@ -7,9 +7,10 @@
 #include <sys/ptrace.h>
 
 // How far before the end of the page each slot starts.
-static const uint64_t SLOT_REACH[PADDING_SLOTS] = {[PADDING_TRANSFER] = 96, [PADDING_CALL] = 512};
+static const uint64_t SLOT_REACH[PADDING_SLOTS] = {
+    [PADDING_TRANSFER] = 96, [PADDING_WAIT] = 192, [PADDING_CALL] = 512};
 enum {
-    LARGEST_STUB = 416,
+    LARGEST_STUB = 320,
     MAX_SEGMENTS = 64
 };
 _Static_assert((int)PADDING_SLOTS <= (int)PROCESS_STUBS, "the process remembers every slot");
@@ -86,6 +87,11 @@ static bool holds_code(const struct hold *hold, uint64_t address, const uint8_t 
 uint64_t padding_last_address(struct process *process, enum padding_slot slot)
 {
     return process_stub_addresses(process)[slot];
+}
+
+bool padding_may_begin(enum padding_slot slot, uint64_t address)
+{
+    return (address + SLOT_REACH[slot]) % (uint64_t)getpagesize() == 0;
 }
 
 uint64_t padding_place(const struct hold *hold, enum padding_slot slot, const uint8_t *code,

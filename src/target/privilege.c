@@ -76,6 +76,7 @@ bool privilege_repeat_exec(struct hold *hold)
     struct injection injection = {0};
     injection_add(&injection, (struct call_step){.number = SYS_execve,
                                                  .argument = {name, sp + 8, sp + 8 * (count + 2)}});
-    uint64_t frame = inject_find_room(hold, false);
+    SCOPED(maps_guard) struct maps *maps = maps_read(hold->process);
+    uint64_t frame = maps ? inject_find_room(hold, maps, false) : 0;
     return frame && inject_commit(hold, frame, &injection, NULL);
 }

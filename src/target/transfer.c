@@ -3,6 +3,7 @@
 #include "target/maps.h"
 #include "target/padding.h"
 #include "target/transfer_rest.h"
+#include "target/wait_stub.h"
 
 #include <glib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ static bool read_live_frame(struct process *process, pid_t tid, const struct reg
 void transfer_see_through_stub(struct process *process, pid_t tid, struct regs *regs)
 {
     struct transfer_frame frame;
+    wait_stub_see_through(process, tid, regs);
     if (read_live_frame(process, tid, regs, &frame)) {
         regs_set(regs, ARCH_REG_PC, frame.pc);
         regs_set(regs, ARCH_REG_SP, frame.sp);

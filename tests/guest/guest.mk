@@ -7,7 +7,7 @@ guest-programs: $(BUILD)/sampler $(BUILD)/unwind-probe $(addprefix $(BUILD)/unit
 	$(addprefix $(TARGETS)/,chain crowd lifecycle pause_meter setuid_spawner side_effects \
 		signal_storm split timeouts transfers guest/interrupted guest/interrupted-musl guest/interrupted-bare guest/guarded.so \
 		frames $(addprefix frames-,fixed lld lld-fixed static debug-frame no-tables musl musl-static) \
-		$(addprefix heap/,canary storm plugin.so kill_at forbid code_changes server counts-c++ counts-static \
+		$(addprefix heap/,canary storm waits plugin.so kill_at forbid code_changes server counts-c++ counts-static \
 			counts-musl counts-musl-static))
 
 $(TARGETS)/guest/%: tests/guest/%.c tests/targets/target.h

@@ -5,7 +5,7 @@ HEAP_HEADERS := $(wildcard tests/heap/*.h) tests/targets/target.h
 HEAP_CXXFLAGS = $(filter-out -std=% -D_GNU_SOURCE,$(TARGET_CFLAGS)) -std=gnu++17 -x c++
 HEAP_COUNTS := $(addprefix $(HEAP)/counts,-c++ -static -static-jemalloc -static-tcmalloc -musl \
 	-musl-static -stripped)
-TEST_PROGRAMS += $(addprefix $(HEAP)/,shapes canary storm kill_at forbid code_changes server \
+TEST_PROGRAMS += $(addprefix $(HEAP)/,shapes canary storm waits kill_at forbid code_changes server \
 	plugin.so wrapper.so) $(HEAP_COUNTS)
 WIDE_PROGRAMS += $(HEAP)/service
 BENCH_PROGRAMS += $(HEAP)/pairs

@@ -24,3 +24,9 @@ size_t tracee_register_set(pid_t tid, int type, void *buffer, size_t size);
 
 /** A guarded control stack faults on a return that no call matches, as our stubs make. */
 bool tracee_guards_returns(pid_t tid);
+
+/**
+ * `svc` keeps every register but x0, and a stub needs two to return. IP0 and IP1 are free if each
+ * path from `pc` reaches a call or a return without using them.
+ */
+bool tracee_scratch_is_free(pid_t tid, uint64_t pc);

@@ -69,11 +69,7 @@ static bool may_read_scratch(uint32_t word, struct a64_branch branch)
            (!has_immediate && (is_scratch(word, 10) || (!is_pair && is_scratch(word, 16))));
 }
 
-/**
- * `svc` keeps every register but x0, and the stub needs two to return. IP0 and IP1 are free if
- * each path from `pc` reaches a call or a return without using them.
- */
-static bool scratch_is_free(pid_t tid, uint64_t pc)
+bool tracee_scratch_is_free(pid_t tid, uint64_t pc)
 {
     uint64_t reached[WALK_BUDGET] = {pc};
     size_t count = 1;
@@ -103,7 +99,8 @@ bool arch_enter_transfer_stub(pid_t tid, struct thread_context *context, const s
                               uint64_t stub, uint64_t frame)
 {
     bool is_inside = context->raw.pc == stub + RESUME_OFFSET;
-    if ((!is_inside && (!scratch_is_free(tid, context->raw.pc) || tracee_guards_returns(tid))) ||
+    if ((!is_inside &&
+         (!tracee_scratch_is_free(tid, context->raw.pc) || tracee_guards_returns(tid))) ||
         ptrace(PTRACE_POKEDATA, tid, frame - sizeof(uint64_t), 0) != 0)
         return false;
     arch_restart_syscall(context, call);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "target/tracer.h"
+
+/**
+ * After a stop, `epoll_wait`, `sigtimedwait`, `semtimedop`, the waits for asynchronous I/O and
+ * socket calls begin their timeouts anew, and `select` and `ppoll` leave out the time of the stop.
+ * This has them wait only for the time that is left, and warns where it cannot. It serves one
+ * process, on the thread of one tracer.
+ *
+ * Each function accepts NULL for `timeouts`, and then leaves waits as they are.
+ */
+struct timeouts;
+
+/** `process` is borrowed. */
+struct timeouts *timeouts_create(struct process *process);
+
+void timeouts_destroy(struct timeouts *timeouts);
+DEFINE_GUARD(timeouts, timeouts_destroy)
+
+/** Before a stop of a sleeping thread: notes since when it has slept. */
+void timeouts_note(struct timeouts *timeouts, pid_t tid);
+
+/**
+ * Returns whether the held thread is in a wait that may need `timeouts_resume`. Call it before the
+ * thread runs anything. It has been stopped at least since `held_at`.
+ */
+bool timeouts_take(struct timeouts *timeouts, const struct hold *hold, int64_t held_at);
+
+/** Just before the release: shortens the wait that `timeouts_take` found, if it found one. */
+void timeouts_resume(struct timeouts *timeouts, struct hold *hold);

@@ -1,0 +1,116 @@
+#include "target/sleep_clock.h"
+
+#include "base/clock.h"
+#include "target/procfs.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+
+#define GOOD_COMPARISON (200 * MICROSECOND)
+
+enum {
+    COMPARISONS = 4,
+    CPU_FIELD = 39,    // Of a `stat` file.
+    WORST_DRIFT = 2000 // NTP slews our clock, and not the scheduler's, by up to one part in this.
+};
+
+/** A CPU's clock leaves out interrupts and stolen time, so it only ever falls further behind. */
+struct cpu_clock {
+    int64_t compared_at, behind;
+};
+
+struct sleep_clock {
+    struct cpu_clock cpu[CPU_SETSIZE];
+};
+
+struct sleep_clock *sleep_clock_create(void)
+{
+    return g_new0(struct sleep_clock, 1);
+}
+
+void sleep_clock_destroy(struct sleep_clock *clock)
+{
+    g_free(clock);
+}
+
+static char *read_task_file(struct process *process, pid_t tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/%s", tid, name);
+    return procfs_read(process_directory(process), path, NULL);
+}
+
+/** The file begins with the thread's name, which is too short to pass for this line. */
+static int64_t last_ran(const char *sched)
+{
+    static const char key[] = "\nse.exec_start    ";
+    const char *line = sched ? strstr(sched, key) : NULL;
+    char *rest = line ? strchr(line, ':') : NULL;
+    int64_t milliseconds = rest ? strtoll(rest + 1, &rest, 10) : 0;
+    return rest && *rest == '.' ? milliseconds * MILLISECOND + strtoll(rest + 1, NULL, 10) : 0;
+}
+
+static int last_cpu(const char *stat)
+{
+    const char *field = stat ? strrchr(stat, ')') : NULL;
+    for (int number = 2; field && number < CPU_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field ? atoi(field) : -1;
+}
+
+/** Compares the clock of the CPU that we are on. A delay can only make it seem further behind. */
+static struct cpu_clock compare_here(void)
+{
+    struct cpu_clock best = {0};
+    for (int attempt = 0; attempt < COMPARISONS; attempt++) {
+        int64_t began = clock_now();
+        clock_read(CLOCK_THREAD_CPUTIME_ID); // The scheduler renews its note for this.
+        g_autofree char *sched = procfs_read(AT_FDCWD, "/proc/thread-self/sched", NULL);
+        int64_t now = clock_now(), theirs = last_ran(sched);
+        if (theirs && (!best.compared_at || now - theirs < best.behind))
+            best = (struct cpu_clock){now, now - theirs};
+        if (now - began < GOOD_COMPARISON)
+            break;
+    }
+    return best;
+}
+
+static struct cpu_clock compare(size_t cpu)
+{
+    cpu_set_t usual, one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    if (sched_getaffinity(0, sizeof usual, &usual) != 0 ||
+        sched_setaffinity(0, sizeof one, &one) != 0)
+        return (struct cpu_clock){0};
+    struct cpu_clock found = compare_here();
+    sched_setaffinity(0, sizeof usual, &usual);
+    return found;
+}
+
+int64_t sleep_count(struct process *process, pid_t tid)
+{
+    g_autofree char *status = read_task_file(process, tid, "status");
+    return status ? procfs_number(status, "voluntary_ctxt_switches", 10, -1) : -1;
+}
+
+struct sleep_reading sleep_clock_read(struct sleep_clock *clock, struct process *process, pid_t tid)
+{
+    // The count comes first: while it stays, the rest is of one sleep.
+    struct sleep_reading reading = {.sleeps = sleep_count(process, tid)};
+    g_autofree char *stat = read_task_file(process, tid, "stat");
+    g_autofree char *sched = read_task_file(process, tid, "sched");
+    g_autofree char *stat_after = read_task_file(process, tid, "stat");
+    int64_t ran = last_ran(sched); // The scheduler clears it when it moves the thread.
+    int cpu = last_cpu(stat);
+    if (!ran || cpu < 0 || cpu >= CPU_SETSIZE || cpu != last_cpu(stat_after))
+        return reading;
+    struct cpu_clock *theirs = &clock->cpu[cpu];
+    if (!theirs->compared_at || ran + theirs->behind > theirs->compared_at)
+        *theirs = compare((size_t)cpu);
+    if (theirs->compared_at) {
+        int64_t age = MAX(theirs->compared_at - (ran + theirs->behind), 0);
+        reading.since = theirs->compared_at - (age - age / WORST_DRIFT);
+    }
+    return reading;
+}

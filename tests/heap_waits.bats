@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# A wait that the kernel would begin anew after a stop keeps its length.
+# shellcheck disable=SC2154 # The helpers set these variables.
+
+load helpers
+load heap/helpers
+
+LENGTH=$((SLOWDOWN > 1 ? 4000 : 1500))
+
+has_lines() {
+    (($(grep -c "^$2 " "$1") >= $3))
+}
+
+# assert_lengths OUTPUT KIND...: for all waits so far, and those under way. Had one begun anew
+# after a third of its time, it would be too long. A socket counts in ticks of up to 10 ms.
+assert_lengths() {
+    local kind counts=() index=0
+    for kind in "${@:2}"; do counts+=("$(grep -c "^$kind " "$1" || true)"); done
+    for kind in "${@:2}"; do wait_until has_lines "$1" "$kind" $((counts[index++] + 1)); done
+    awk -v least=$((LENGTH - 10)) -v most=$((LENGTH * 5 / 4)) \
+        'NR > 1 && ($2 < least || $2 - $4 > most || $3 != "expired") { print; wrong = 1 } END { exit wrong }' "$1"
+}
+
+let_a_third_pass() {
+    sleep "$((LENGTH / 3))e-3"
+}
+
+# disturb: an attach, a detach and a dump, none of which may say that a timeout began anew.
+disturb() {
+    sampler attach "$target_pid" --mode heap -d 10ms --sample-bytes 1G > /dev/null 2> "said.$target_pid" &&
+        sampler dump "$target_pid" --heap > /dev/null 2>> "said.$target_pid" &&
+        ! grep anew "said.$target_pid" || fail "$(< "said.$target_pid")"
+}
+
+@test "each kind of wait keeps its length in a process of one thread" {
+    mapfile -t kinds < <("$HEAP/waits" kinds)
+    assert_between "${#kinds[@]}" 12 13
+    check() {
+        target_pid=$1
+        let_a_third_pass
+        disturb && assert_lengths "${@:2}"
+    }
+    checks=()
+    for kind in "${kinds[@]}"; do
+        start_ready "$HEAP/waits" "$LENGTH" "$kind"
+        check "$target_pid" "$target_output" "$kind" &
+        checks+=($!)
+    done
+    for each in "${checks[@]}"; do wait "$each"; done
+}
+
+@test "each kind of wait keeps its length among other threads" {
+    mapfile -t kinds < <("$HEAP/waits" kinds)
+    start_ready "$HEAP/waits" "$LENGTH" "${kinds[@]}"
+    let_a_third_pass
+    disturb
+    assert_lengths "$target_output" "${kinds[@]}"
+}
+
+@test "the rest of a wait shows its stack, and ends for data or a signal" {
+    WITH_PEER=1 start_ready "$HEAP/waits" 600000 recv
+    call() { cut -d ' ' -f 1 "/proc/$target_pid/syscall"; }
+    for round in 1 2; do
+        wait_until state_is "$target_pid" S
+        own_call=$(call)
+        is_in_stub() { disturb && wait_until state_is "$target_pid" S && [[ $(call) != "$own_call" ]]; }
+        wait_until is_in_stub
+        run sampler dump "$target_pid"
+        assert_output --partial keep_waiting
+        kill -USR1 "$( ((round == 1)) && pgrep -P "$target_pid" || echo "$target_pid")"
+        wait_until has_lines "$target_output" recv "$round"
+    done
+    assert_equal "$(awk 'NR > 1 { print $3 }' "$target_output")" $'served\ninterrupted'
+}
+
+@test "a sampler killed at any step of mending a wait leaves it correct" {
+    start_ready "$HEAP/waits" 200 recv
+    step=0
+    while "$HEAP/kill_at" $((step += SLOWDOWN)) sampler dump "$target_pid" --heap > /dev/null; do :; done
+    wait_until has_lines "$target_output" recv $(($(grep -c ^recv "$target_output") + 1))
+    finish_target
+    assert_success
+    assert_between "$step" 15 300
+    assert_equal "$(awk '$3 == "served" || ($3 == "expired" && $2 < 190)' <<< "$output")" ''
+}
+
+@test "a timeout that cannot be kept is reported" {
+    start_ready "$HEAP/forbid" reboot "$HEAP/waits" 600000 recv
+    is_reported() {
+        run sampler dump "$target_pid" --heap --trust-seccomp
+        [[ $output == *"timeout of \`recvfrom\` in process $target_pid may have begun anew"* ]]
+    }
+    wait_until is_reported
+    assert_success
+}
