@@ -160,9 +160,19 @@ bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int
     return true;
 }
 
+static bool is_restarted_by_kernel(uint64_t number)
+{
+    return number == SYS_rt_sigsuspend || number == SYS_ppoll || number == SYS_pselect6 ||
+           number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep ||
+           number == SYS_restart_syscall || number == SYS_wait4 || number == SYS_waitid;
+}
+
 bool arch_has_left_syscall(pid_t tid, const struct thread_context *context)
 {
-    return tracee_instruction(tid, context->raw.pc) == A64_SVC;
+    // A detach at a call's entry looks like a signal to it, which other calls may answer with
+    // EINTR.
+    return tracee_instruction(tid, context->raw.pc) == A64_SVC &&
+           (is_restarted_by_kernel(context->raw.regs[8]) || handler_is_due(tid, 0));
 }
 
 bool arch_returns_from_exec(const struct thread_context *context)
