@@ -57,7 +57,14 @@ SHELL_FILES = $(shell find tests examples src .ci -type f \( -name '*.bats' -o -
 format: ## Lay out the C sources
 	@clang-format -i $(C_FILES)
 
-tidy: $(SOURCES:%.c=$(BUILD)/%.tidy)
+tidy: $(SOURCES:%.c=$(BUILD)/%.tidy) \
+	$(patsubst %.c,$(BUILD)/%.cross-tidy,$(filter-out $(SOURCES),$(wildcard src/arch/aarch64/*.c)))
+
+$(BUILD)/%.cross-tidy: %.c $(wildcard include/arch/*.h src/arch/aarch64/*.h) .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include \
+		$(SOURCE_FLAGS) 2> $@.log || { cat $@.log >&2; exit 1; }
+	@touch $@
 
 $(BUILD)/%.tidy: %.c $(BUILD)/%.o .clang-tidy
 	@clang-tidy --quiet $< -- $(SOURCE_FLAGS) 2> $@.log || { cat $@.log >&2; exit 1; }
