@@ -20,3 +20,6 @@ enum frame_kind frame_name_kind(const char *name);
 
 /** The length of `libfoo.so` in `libfoo.so+0x1a2b0`, or 0 for any other name. */
 size_t frame_name_module_length(const char *name);
+
+/** Whether a frame says how memory was asked for or a thread began, and not what for. */
+bool frame_name_is_plumbing(const char *name);

@@ -54,3 +54,16 @@ enum frame_kind frame_name_kind(const char *name)
         return FRAME_KIND_MARK;
     return frame_name_module_length(name) ? FRAME_KIND_UNNAMED : FRAME_KIND_NATIVE;
 }
+
+bool frame_name_is_plumbing(const char *name)
+{
+    static const char *const prefixes[] = {
+        "operator new", "std::",   "__gnu_cxx::", "void std::", "alloc::",      "<alloc::",
+        "core::",       "<core::", "__rust_",     "__rdl_",     "__libc_start", "_start",
+        "start_thread", "__clone", "clone",       "libc.so.6+", "libstdc++.so", "<&"};
+    for (size_t index = 0; index < G_N_ELEMENTS(prefixes); index++) {
+        if (g_str_has_prefix(name, prefixes[index]))
+            return true;
+    }
+    return false;
+}

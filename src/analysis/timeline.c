@@ -1,5 +1,6 @@
 #include "analysis/timeline.h"
 
+#include "analysis/frame_name.h"
 #include "analysis/view.h"
 
 #include <math.h>
@@ -59,11 +60,25 @@ static int64_t bytes_at(const struct snapshot *snapshot, const char *site)
     return (intptr_t)g_hash_table_lookup(snapshot->sites, site);
 }
 
+/** Returns the innermost of `frames`, which come leaf first, that are the program's own. */
+static GString *spell_site(const GPtrArray *frames)
+{
+    unsigned first = 0;
+    while (first < frames->len && frame_name_is_plumbing(frames->pdata[first]))
+        first++;
+    first = first < frames->len ? first : 0;
+    GString *text = g_string_new(NULL);
+    for (unsigned index = MIN(first + SITE_DEPTH, frames->len); index-- > first;)
+        g_string_append(g_string_append(text, frames->pdata[index]), index > first ? ";" : "");
+    return text;
+}
+
 static char *site_of(struct timeline *timeline, const struct view *view, const struct view_row *row)
 {
-    uint32_t depth = MIN(row->depth, SITE_DEPTH);
-    g_autoptr(GString) text = g_string_new(NULL);
-    view_append_stack(view, &(struct view_row){row->frame + row->depth - depth, depth}, ";", text);
+    g_autoptr(GPtrArray) frames = g_ptr_array_sized_new(row->depth);
+    for (uint32_t depth = row->depth; depth-- > 0;)
+        g_ptr_array_add(frames, (void *)(uintptr_t)view_frame_at(view, row->frame[depth])->name);
+    g_autoptr(GString) text = spell_site(frames);
     char *name = g_hash_table_lookup(timeline->names, text->str);
     if (!name)
         g_hash_table_add(timeline->names, name = g_strdup(text->str));
@@ -188,15 +203,16 @@ void timeline_from_growth(struct profile *profile, const struct growth *growth,
 static const char *name_series(struct profile *profile, uint32_t stack_id, GPtrArray *earlier)
 {
     const struct profile_stack *stack = profile_stack_at(profile, stack_id);
-    g_autoptr(GString) name = g_string_new(NULL);
-    for (uint32_t depth = 0, room = SITE_DEPTH; depth < stack->depth; depth++) {
+    g_autoptr(GPtrArray) frames = g_ptr_array_new();
+    for (uint32_t depth = 0; depth < stack->depth; depth++) {
         const struct profile_location *location =
             profile_location_at(profile, stack->location[depth]);
-        for (uint32_t i = 0; i < location->line_count && room > 0; i++, room--) {
-            g_string_prepend(name, name->len ? ";" : "");
-            g_string_prepend(name, profile_function_at(profile, location->line[i].function)->name);
-        }
+        for (uint32_t i = 0; i < location->line_count; i++)
+            g_ptr_array_add(
+                frames,
+                (void *)(uintptr_t)profile_function_at(profile, location->line[i].function)->name);
     }
+    g_autoptr(GString) name = spell_site(frames);
     bool is_taken = g_ptr_array_find_with_equal_func(earlier, name->str, g_str_equal, NULL);
     g_ptr_array_add(earlier, g_strdup(name->str));
     if (is_taken)

@@ -1,3 +1,4 @@
+#include "analysis/frame_name.h"
 #include "base/quantity.h"
 #include "profile/import.h"
 #include "recording/heap_summary.h"
@@ -79,20 +80,6 @@ static void append_frame(GString *text, const struct profile *profile,
     }
 }
 
-/** Frames that say how memory was asked for or a thread began, and not what for. */
-static bool is_plumbing(const char *name)
-{
-    static const char *const prefixes[] = {
-        "operator new", "std::",   "__gnu_cxx::", "void std::", "alloc::",      "<alloc::",
-        "core::",       "<core::", "__rust_",     "__rdl_",     "__libc_start", "_start",
-        "start_thread", "__clone", "clone",       "libc.so.6+", "libstdc++.so", "<&"};
-    for (size_t index = 0; index < G_N_ELEMENTS(prefixes); index++) {
-        if (g_str_has_prefix(name, prefixes[index]))
-            return true;
-    }
-    return false;
-}
-
 enum choice {
     NAMED_JIT,
     NO_PLUMBING,
@@ -103,7 +90,7 @@ static bool is_chosen(enum choice choice, const struct profile_location *locatio
 {
     if (choice == NAMED_JIT)
         return location->kind == LOCATION_JIT && strcmp(name, FRAME_JIT) != 0;
-    return choice == ANY || !is_plumbing(name);
+    return choice == ANY || !frame_name_is_plumbing(name);
 }
 
 /** The innermost functions; under a runtime, those of the program that it runs. */

@@ -108,6 +108,18 @@ TEST(heap_snapshots_of_one_recording_give_the_latest_and_its_growth)
     }
 }
 
+TEST(growth_is_named_after_the_caller_of_the_standard_library)
+{
+    struct profile *later = snapshot("a", 2, 0);
+    sketch_sample(later,
+                  "main|login|std::vector<int>::resize|std::allocator<int>::allocate|operator new",
+                  (int64_t[]){1, 80, 1, 80});
+    SCOPED(profile_guard) struct profile *merged =
+        merge_all((struct profile *[]){snapshot("a", 1, 0), later, NULL});
+    assert_string_equal(g_array_index(merged->timeline, struct profile_point, 1).series,
+                        "main;login");
+}
+
 TEST(heap_recordings_add_up_by_their_latest_snapshots)
 {
     SCOPED(profile_guard)
@@ -144,6 +156,7 @@ int main(void)
         cmocka_unit_test(a_regression_of_10_points_fails_90_times_in_100),
         cmocka_unit_test(noise_comes_from_the_samples_that_were_taken),
         cmocka_unit_test(heap_snapshots_of_one_recording_give_the_latest_and_its_growth),
+        cmocka_unit_test(growth_is_named_after_the_caller_of_the_standard_library),
         cmocka_unit_test(heap_recordings_add_up_by_their_latest_snapshots),
         cmocka_unit_test(heap_noise_follows_the_bytes_between_samples),
     };
