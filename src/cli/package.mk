@@ -3,7 +3,7 @@
 SCDOC ?= scdoc
 INSTALL ?= install
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
-DEB_MAINTAINER ?= The sampler authors <sampler@localhost>
+DEB_MAINTAINER ?= The sampler authors
 DEB_ROOT = $(BUILD)/deb/debian/sampler
 
 .PHONY: static install uninstall deb
