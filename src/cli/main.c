@@ -47,7 +47,10 @@ static error_t parse_command(int key, char *argument, struct argp_state *state)
             *choice = (struct choice){command, state->next - 1};
     }
     if (!choice->command)
-        argp_error(state, "'%s' is not a command", text_printable(argument));
+        argp_error(
+            state,
+            "'%s' is not a command; to profile a process: sampler attach PID -d 10 -o cpu.html",
+            text_printable(argument));
     state->next = state->argc;
     return 0;
 }
