@@ -79,6 +79,17 @@ assert_refused() {
     done
 }
 
+@test "the PLT leads straight to the hooks, until the detach" {
+    start_ready env LD_BIND_NOW=1 "$HEAP/counts-c++"
+    profile --sample-bytes 1
+    with_shortcuts=$("$HEAP/code_changes" "$target_pid" pointers)
+    cue
+    end_profile
+    assert_exact_counts "$target_output"
+    assert_between "$with_shortcuts" "$([[ $(uname -m) == x86_64 ]] && echo 5 || echo 0)" 50
+    assert_code_intact
+}
+
 @test "a target that overwrites the agent's data harms neither side" {
     start_ready "$HEAP/shapes" scribble
     profile

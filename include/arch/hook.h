@@ -58,6 +58,7 @@ struct hook_code {
     uint8_t patch[HOOK_MAX_PATCH]; // The jump.
     size_t patch_size;
     uint64_t trampoline; // Called, it does what the function did.
+    bool slot_is_entry;  // Calling the slot is the same as calling the hooked function.
     struct hook_move move[HOOK_MOVES];
     unsigned move_count;
 };

@@ -33,7 +33,8 @@ enum {
 };
 #define AGENT_NO_SLOT UINT32_MAX
 
-/** How to undo a hook. The sampler alone uses it, and every version must be able to read it. */
+/** How to undo a hook or a shortcut. The sampler alone uses it, and every version must be able to
+ * read it. */
 struct agent_undo {
     uint64_t function, slot;
     uint64_t size;

@@ -37,8 +37,9 @@ struct allocator_entry {
 struct allocator_set {
     GPtrArray *allocators;
     GArray *entries;
-    struct error obstacle; // Why the entries cannot be hooked; an empty cause if they can.
-    GPtrArray *gaps;       // What hooking them would miss, as warnings.
+    GArray *shortcut_places; // See `heap/shortcuts.h`.
+    struct error obstacle;   // Why the entries cannot be hooked; an empty cause if they can.
+    GPtrArray *gaps;         // What hooking them would miss, as warnings.
 };
 
 /** Fails, with the cause, if there is none. Does not touch the process. */

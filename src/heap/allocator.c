@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "code/symbol_table.h"
 #include "heap/entry_points.h"
+#include "heap/shortcuts.h"
 
 #include <errno.h>
 #include <string.h>
@@ -129,6 +130,7 @@ struct allocator_set *allocator_set_find(struct address_space *space, struct err
     set->allocators = g_ptr_array_new_with_free_func(allocator_free);
     set->gaps = g_ptr_array_new_with_free_func(g_free);
     set->entries = g_array_new(false, false, sizeof(struct allocator_entry));
+    set->shortcut_places = shortcuts_find_places(space);
     g_autoptr(GArray) modules = allocator_list_modules(space);
     for (unsigned index = 0; index < modules->len; index++) {
         const struct code_region *module = &g_array_index(modules, struct code_region, index);
@@ -149,6 +151,7 @@ static void allocator_set_clear(void *data)
     struct allocator_set *set = data;
     g_ptr_array_unref(set->allocators);
     g_array_unref(set->entries);
+    g_array_unref(set->shortcut_places);
     g_ptr_array_unref(set->gaps);
 }
 

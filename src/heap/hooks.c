@@ -1,6 +1,7 @@
 #include "heap/hooks.h"
 
 #include "base/clock.h"
+#include "heap/shortcuts.h"
 #include "heap/slots.h"
 #include "target/freeze.h"
 #include "target/maps.h"
@@ -110,6 +111,18 @@ static bool patch_all(struct relocation *relocation, GArray *holds, const GArray
     return true;
 }
 
+/** A pointer that has changed since it was read is left alone. */
+static bool take_shortcuts(const struct residence *residence, const struct hold *hold,
+                           const GArray *shortcuts, struct error *err)
+{
+    for (unsigned index = 0; index < shortcuts->len; index++) {
+        const struct agent_undo *undo = &g_array_index(shortcuts, struct agent_undo, index);
+        if (holds_bytes(residence, undo, undo->original) && !replace(hold, undo, undo->patch, err))
+            return false;
+    }
+    return true;
+}
+
 bool hooks_check(const struct residence *residence, const struct allocator_set *set,
                  struct error *err)
 {
@@ -131,6 +144,8 @@ bool hooks_install(struct residence *residence, const struct allocator_set *set,
                    const struct injector *injector, int64_t *pause, struct error *err)
 {
     g_autoptr(GArray) undos = g_array_new(false, false, sizeof(struct agent_undo));
+    g_autoptr(GArray) callable = g_array_new(false, false, sizeof(struct agent_undo));
+    g_autoptr(GArray) shortcuts = g_array_new(false, false, sizeof(struct agent_undo));
     g_autoptr(GArray) moves = g_array_new(false, false, sizeof(struct hook_move));
     g_autofree uint64_t *words = g_malloc(DEEPEST_HANDLER);
     struct relocation relocation = {residence, NULL, moves, UINT64_MAX, 0, words, err};
@@ -141,10 +156,14 @@ bool hooks_install(struct residence *residence, const struct allocator_set *set,
                            injector, &code, &undo, err))
             return false;
         g_array_append_val(undos, undo);
+        if (code.slot_is_entry)
+            g_array_append_val(callable, undo);
         g_array_append_vals(moves, code.move, code.move_count);
         relocation.lowest = MIN(relocation.lowest, undo.function);
         relocation.highest = MAX(relocation.highest, undo.function + undo.size);
     }
+    if (!shortcuts_provide(residence, set->shortcut_places, callable, shortcuts, err))
+        return false;
 
     // Read before the pause. A stack that is not in it is read up to its first gap.
     SCOPED(maps_guard) struct maps *maps = maps_read(residence->process);
@@ -154,7 +173,8 @@ bool hooks_install(struct residence *residence, const struct allocator_set *set,
     relocation.maps = maps;
     struct frozen frozen = {0};
     bool patched =
-        freeze(injector, FREEZE_ALL, &frozen, err) && patch_all(&relocation, frozen.holds, undos);
+        freeze(injector, FREEZE_ALL, &frozen, err) && patch_all(&relocation, frozen.holds, undos) &&
+        take_shortcuts(residence, &g_array_index(frozen.holds, struct hold, 0), shortcuts, err);
     *pause = freeze_end(&frozen);
     return patched;
 }

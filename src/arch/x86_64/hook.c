@@ -84,7 +84,7 @@ static size_t emit_fast_path(struct emitter *out, const struct hook_request *req
 
 bool arch_build_hook(const struct hook_request *request, struct hook_code *code, struct error *err)
 {
-    *code = (struct hook_code){0};
+    *code = (struct hook_code){.slot_is_entry = true};
     struct emitter out = {code->slot, HOOK_SLOT_SIZE - HOOK_DESCRIPTOR_SIZE, request->slot};
     size_t branch = emit_fast_path(&out, request);
     if (!branch)
