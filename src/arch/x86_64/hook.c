@@ -24,16 +24,37 @@ static size_t emit_short_branch(struct emitter *out, uint8_t opcode)
     return out->size - 1;
 }
 
+static void emit_table_address(struct emitter *out, uint64_t table)
+{
+    if (table - out->address + arch_hook_reach() < 2 * arch_hook_reach()) {
+        EMIT(out, 0x4c, 0x8d, 0x1d); // lea table(%rip), %r11
+        emit_relative(out, table);
+    } else {
+        EMIT(out, 0x49, 0xbb); // movabs $table, %r11
+        emit_number(out, table, 8);
+    }
+}
+
+/** Leaves the site's offset in rax: a hash of size class, stack pointer and return address. */
+static void emit_site_choice(struct emitter *out, unsigned table_bits)
+{
+    EMIT(out, 0xf3, 0x0f, 0xbd, 0xc7); // lzcnt %edi, %eax; on old CPUs, bsr serves as well
+    if (__builtin_cpu_supports("sse4.2")) {
+        EMIT(out, 0xf2, 0x0f, 0x38, 0xf1, 0xc4);       // crc32 %esp, %eax
+        EMIT(out, 0xf2, 0x0f, 0x38, 0xf1, 0x04, 0x24); // crc32l (%rsp), %eax
+    } else {
+        EMIT(out, 0x01, 0xe0);                                          // add %esp, %eax
+        EMIT(out, 0x0f, 0xaf, 0x04, 0x24);                              // imul (%rsp), %eax
+        EMIT(out, 0xc1, 0xe8, (uint8_t)(32 - table_bits - SITE_SHIFT)); // shr $N, %eax
+    }
+    EMIT(out, 0x25); // and $mask, %eax
+    emit_number(out, ((UINT64_C(1) << table_bits) - 1) << SITE_SHIFT, 4);
+}
+
 static size_t emit_countdown(struct emitter *out, const struct hook_request *request)
 {
-    // The top bits of (sp + size class) * return address pick the site.
-    EMIT(out, 0xf3, 0x0f, 0xbd, 0xc7); // lzcnt %edi, %eax; on old CPUs, bsr serves as well
-    EMIT(out, 0x01, 0xe0);             // add %esp, %eax
-    EMIT(out, 0x0f, 0xaf, 0x04, 0x24); // imul (%rsp), %eax
-    EMIT(out, 0xc1, 0xe8, (uint8_t)(32 - request->table_bits - SITE_SHIFT)); // shr $N, %eax
-    EMIT(out, 0x83, 0xe0, 0xc0);                                             // and $-64, %eax
-    EMIT(out, 0x49, 0xbb);                                                   // movabs $table, %r11
-    emit_number(out, request->table, 8);
+    emit_site_choice(out, request->table_bits);
+    emit_table_address(out, request->table);
     // Storing only what stays positive, a race between threads cannot wrap the countdown around.
     EMIT(out, 0x4d, 0x8b, 0x14, 0x03); // mov (%r11, %rax), %r10
     EMIT(out, 0x49, 0x29, 0xfa);       // sub %rdi, %r10
@@ -42,15 +63,15 @@ static size_t emit_countdown(struct emitter *out, const struct hook_request *req
     return branch;
 }
 
+/** It keeps rax, for the sake of `relocate_opening_test`. */
 static void emit_filter_test(struct emitter *out, const struct hook_request *request)
 {
-    EMIT(out, 0x89, 0xf8);                                 // mov %edi, %eax
-    EMIT(out, 0xc1, 0xe8, (uint8_t)request->filter_shift); // shr $N, %eax
-    EMIT(out, 0x25);                                       // and $mask, %eax
+    EMIT(out, 0x41, 0x89, 0xfa);                                 // mov %edi, %r10d
+    EMIT(out, 0x41, 0xc1, 0xea, (uint8_t)request->filter_shift); // shr $N, %r10d
+    EMIT(out, 0x41, 0x81, 0xe2);                                 // and $mask, %r10d
     emit_number(out, (UINT64_C(1) << request->table_bits) - 1, 4);
-    EMIT(out, 0x49, 0xbb); // movabs $table, %r11
-    emit_number(out, request->table, 8);
-    EMIT(out, 0x41, 0x80, 0x3c, 0x03, 0x00); // cmpb $0, (%r11, %rax)
+    emit_table_address(out, request->table);
+    EMIT(out, 0x43, 0x80, 0x3c, 0x13, 0x00); // cmpb $0, (%r11, %r10)
 }
 
 /** The agent takes the descriptor in rax. After a countdown, r11 is the site. */
@@ -71,8 +92,8 @@ static size_t emit_fast_path(struct emitter *out, const struct hook_request *req
         return emit_countdown(out, request);
     if (request->path == HOOK_PATH_SLOW)
         return 0;
-    // A `free` that opens with a test for NULL can make that first. One branch then both skips the
-    // slow path and goes back into the function, which saves a fifth of the hooks' cost.
+    // A `free` that opens with a test, as for NULL, can make that first. One branch then both skips
+    // the slow path and goes back into the function, which saves a fifth of the hooks' cost.
     uint64_t rest = relocate_opening_test(&request->function, out);
     emit_filter_test(out, request);
     if (!rest)

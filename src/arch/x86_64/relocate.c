@@ -199,6 +199,14 @@ static bool are_flags_dead(struct decoder *decoder, size_t offset)
     return false;
 }
 
+static bool loads_global_into_rax(const cs_insn *instruction)
+{
+    const cs_x86_op *operand = instruction->detail->x86.operands;
+    return instruction->id == X86_INS_MOV && operand[0].type == X86_OP_REG &&
+           operand[0].reg == X86_REG_RAX && operand[1].type == X86_OP_MEM &&
+           operand[1].mem.base == X86_REG_RIP;
+}
+
 uint64_t relocate_opening_test(const struct hook_function *function, struct emitter *out)
 {
     SCOPED(decoder_close) struct decoder decoder = decoder_open(function);
@@ -207,7 +215,7 @@ uint64_t relocate_opening_test(const struct hook_function *function, struct emit
     for (const cs_insn *next; offset < JUMP_SIZE; offset += next->size) {
         next = decode(&decoder, offset);
         bool only_looks = next && (next->id == X86_INS_ENDBR64 || next->id == X86_INS_TEST ||
-                                   next->id == X86_INS_JE);
+                                   next->id == X86_INS_JE || loads_global_into_rax(next));
         if (!only_looks || !emit_moved(&trial, &decoder, next))
             return 0;
     }

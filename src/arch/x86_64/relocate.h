@@ -29,7 +29,8 @@ MUST_CHECK bool relocate_prologue(const struct hook_function *function, struct e
                                   struct hook_code *code, struct error *err);
 
 /**
- * If the displaced instructions only test and branch, and nothing after them needs the flags, emits
- * them and returns the address that follows them. Otherwise emits nothing, and returns 0.
+ * If the displaced instructions only load rax, test and branch, and nothing after them needs the
+ * flags, emits them and returns the address that follows them. Otherwise emits nothing, and returns
+ * 0.
  */
 uint64_t relocate_opening_test(const struct hook_function *function, struct emitter *out);
