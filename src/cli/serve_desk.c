@@ -175,10 +175,14 @@ static void begin(struct desk *desk, struct order *order)
     if (channel->recording && has_ended(channel))
         settle(desk, channel, NEVER);
     struct error err;
-    // The order's time begins where the cut is made, not when it has been named.
     int64_t began_at = clock_now();
     if (channel->recording && order->duration) {
         cut(channel);
+        // The order's time begins where the cut was made, not when it has been named.
+        int64_t age =
+            clock_read(CLOCK_REALTIME) - channel->latest->start_time - channel->latest->duration;
+        // The date may have been set meanwhile.
+        began_at = CLAMP(clock_now() - age, began_at, clock_now());
     } else if (!channel->recording) {
         if (!start(desk, order->mode, &err)) {
             order->deliver(order, NULL, &err);
