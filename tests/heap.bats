@@ -191,6 +191,17 @@ counts_are_exact() {
     assert grep -q 'total unavailable (the process ended)' summary
 }
 
+@test "each sample has its thread's name" {
+    start_ready "$HEAP/shapes" threads
+    profile --sample-bytes 1
+    cue
+    end_profile
+    sampler report heap.pb.gz -t -f folded -o by_thread 2> /dev/null
+    assert_equal "$(total by_thread '^one;.*;keep( |$)')" 3000
+    assert_equal "$(total by_thread '^other;.*;keep( |$)')" 10000
+    assert_equal "$(total by_thread '^shapes;.*;keep( |$)')" 7000
+}
+
 @test "an exec ends the profile, and says so" {
     start_ready "$HEAP/shapes" become
     profile

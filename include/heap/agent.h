@@ -108,6 +108,7 @@ struct agent_record {
     uint32_t stack_size;
     uint32_t slot; // AGENT_NO_SLOT if the table was full.
     uint64_t size, interval;
+    uint64_t thread; // Its thread pointer, or 0 on the main stack.
     struct regs regs;
 };
 

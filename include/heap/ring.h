@@ -11,6 +11,7 @@ struct heap_sample {
     uint32_t slot;         // Its bit in `ring_read_live`, or AGENT_NO_SLOT.
     double objects, bytes; // What it stands for.
     struct stack_copy copy;
+    uint64_t thread; // For `thread_names_find`.
 };
 
 struct ring_losses {

@@ -13,11 +13,18 @@ struct heap_account {
     double inuse_squares; // The sum of the squares of the live samples' bytes.
 };
 
+/** The part of an account that threads of one name made. Growth is judged on the whole. */
+struct heap_share {
+    struct heap_account part;
+    uint32_t account;
+};
+
 /** The accounts of all the programs in a recording. */
 struct heap_books {
     struct collector *collector;
     GArray *accounts; // Of struct heap_account. The index is also that in `growth`.
     struct growth *growth;
+    GArray *shares; // Of struct heap_share.
 };
 
 struct heap_books heap_books_make(void);
@@ -43,8 +50,9 @@ struct heap_ledger *heap_ledger_create(struct heap_books *books, uint32_t labels
 /** Its accounts stay as they are. Accepts NULL. */
 void heap_ledger_destroy(struct heap_ledger *ledger);
 
-/** Charges `sample` to `stack`. */
-void heap_ledger_add(struct heap_ledger *ledger, uint32_t stack, const struct heap_sample *sample);
+/** Charges `sample` to `stack`, and there to the thread that `labels` name. */
+void heap_ledger_add(struct heap_ledger *ledger, uint32_t stack, uint32_t labels,
+                     const struct heap_sample *sample);
 
 /** Notes that `sample` took its slot, but counts for nothing. */
 void heap_ledger_discard(struct heap_ledger *ledger, const struct heap_sample *sample);

@@ -2,6 +2,7 @@
 
 #include "heap/runtime.h"
 #include "heap/session.h"
+#include "heap/thread_names.h"
 #include "recording/heap_books.h"
 
 /** A program's memory at one time, without the agent's. */
@@ -29,6 +30,7 @@ struct heap_subject {
     struct heap_books *books;
     struct heap_session *session;
     struct heap_ledger *ledger;
+    struct thread_names *threads;
     struct heap_findings findings;
     int64_t measured_at;
     bool is_spoilt; // The agent's data was overwritten, so only the detach is left to do.

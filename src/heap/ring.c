@@ -240,6 +240,7 @@ static bool describe(struct ring *ring, const struct agent_record *record, uint6
          *regs,
          {{regs->value[ARCH_REG_SP], record->stack_size, (const uint8_t *)(record + 1)}},
          .pc_is_return_address = true},
+        record->thread,
     };
     return true;
 }

@@ -63,6 +63,7 @@ static void open_ledger(struct heap_subject *subject)
         collector_labels(subject->books->collector, findings->pid, findings->name.text, NULL, NULL);
     subject->ledger =
         heap_ledger_create(subject->books, labels, ring_slot_count(subject->session->ring));
+    subject->threads = thread_names_create(subject->process);
     findings->longest_pause = subject->session->longest_pause;
     findings->last.totals = totals_unavailable(subject->session->allocators);
     // A fresh agent has only a page or two of data.
@@ -108,14 +109,21 @@ bool heap_subject_drain(struct heap_subject *subject)
     if (!ring_fetch(ring))
         return false;
     collector_begin_batch(collector);
+    thread_names_begin_batch(subject->threads);
+    uint64_t thread = UINT64_MAX;
+    uint32_t labels = 0;
     for (struct heap_sample sample; ring_next(ring, &sample);) {
         struct unwound stack = collector_unwind(collector, subject->process, &sample.copy);
         if (heap_session_is_nested(subject->session, &stack)) {
             heap_ledger_discard(subject->ledger, &sample);
             continue;
         }
+        if (sample.thread != thread || thread == UINT64_MAX)
+            labels = collector_labels(collector, subject->findings.pid, subject->findings.name.text,
+                                      thread_names_find(subject->threads, sample.thread), NULL);
+        thread = sample.thread;
         heap_ledger_add(subject->ledger, collector_add(collector, subject->process, &stack).stack,
-                        &sample);
+                        labels, &sample);
         subject->findings.samples++;
     }
     subject->findings.losses = ring_losses(ring);
@@ -172,6 +180,7 @@ void heap_subject_destroy(struct heap_subject *subject)
     if (!subject)
         return;
     heap_ledger_destroy(subject->ledger);
+    thread_names_destroy(subject->threads);
     heap_session_destroy(subject->session);
     collector_forget(subject->books->collector, subject->process);
     process_unref(subject->process);

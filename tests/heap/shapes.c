@@ -176,6 +176,27 @@ static void parent(void)
     _exit(0);
 }
 
+static pthread_barrier_t all_have_kept;
+
+static void *keep_as(void *name)
+{
+    prctl(PR_SET_NAME, name);
+    keep(1000, 1000 * strlen(name));
+    pthread_barrier_wait(&all_have_kept);
+    pause();
+    return NULL;
+}
+
+static void threads(void)
+{
+    pthread_barrier_init(&all_have_kept, NULL, 4);
+    start_thread(keep_as, "one");
+    start_thread(keep_as, "other");
+    start_thread(keep_as, "other");
+    keep(1000, 7000);
+    pthread_barrier_wait(&all_have_kept);
+}
+
 static void become(void)
 {
     execlp("sleep", "sleep", "100", NULL);
@@ -234,7 +255,7 @@ int main(int argc, char **argv)
         void (*act)(void);
     } shapes[] = {SHAPE(sizes),   SHAPE(leak),     SHAPE(burst),      SHAPE(stacks),
                   SHAPE(library), SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent),
-                  SHAPE(become),  SHAPE(deadlock), SHAPE(scribble)};
+                  SHAPE(become),  SHAPE(deadlock), SHAPE(scribble),   SHAPE(threads)};
     size_t index = 0;
     REQUIRE(argc > 1);
     while (strcmp(shapes[index].name, argv[1]) != 0)

@@ -9,11 +9,16 @@ enum {
     UNKNOWN_STACK = 16 << 10,
 };
 
+static bool is_on_main_stack(uint64_t sp, uint64_t top)
+{
+    return sp >= agent_data.settings.main_stack_low && sp < top;
+}
+
 /** Returns the top of the stack at `sp` if it is the thread's own, and so readable; else 0. */
 static uint64_t known_stack_top(uint64_t sp)
 {
     uint64_t main_top = agent_data.settings.main_stack_top;
-    if (sp >= agent_data.settings.main_stack_low && sp < main_top)
+    if (is_on_main_stack(sp, main_top))
         return main_top;
 
     uint64_t thread = cpu_thread_pointer();
@@ -82,6 +87,8 @@ bool record_write(const struct agent_call *call, uint64_t size, uint64_t interva
     record->slot = slot;
     record->size = size;
     record->interval = interval;
+    record->thread =
+        is_on_main_stack(sp, agent_data.settings.main_stack_top) ? 0 : cpu_thread_pointer();
     cpu_copy(&record->regs, &regs, sizeof regs);
     __atomic_store_n(&agent_data.committed[offset / AGENT_RECORD_ALIGNMENT],
                      agent_commit_mark(session, position), __ATOMIC_RELEASE);
