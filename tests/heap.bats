@@ -202,12 +202,34 @@ counts_are_exact() {
     assert_equal "$(total by_thread '^shapes;.*;keep( |$)')" 7000
 }
 
-@test "an exec ends the profile, and says so" {
-    start_ready "$HEAP/shapes" become
+@test "the profile goes on after an exec, and what was in use is gone" {
+    start_ready "$HEAP/shapes" become "$HEAP/counts-c++"
+    profile --sample-bytes 1
+    cue
+    kill -USR1 "$sampler_pid" # So that it has read the samples.
+    wait_until test -s heap.pb.gz
+    kill -USR1 "$target_pid"
+    is_hooked_anew() { [[ $(readlink "/proc/$target_pid/exe") == *counts* && $("$HEAP/code_changes" "$target_pid") != 0 ]]; }
+    wait_until is_hooked_anew
+    # The thread that attaches ends once the sampling has begun.
+    has_attached() { ! grep -qsx inject "/proc/$sampler_pid"/task/*/comm; }
+    wait_until has_attached
+    cue
+    end_profile
+    assert_output --partial 'has become another program'
+    assert_exact_counts "$target_output"
+    assert_equal "$(total alloc_objects keep_1m)" 20
+    assert_equal "$(total inuse_objects keep_1m)" 0
+    assert_code_intact
+}
+
+@test "an exec of a program that cannot be hooked ends the profile, and says why" {
+    start_ready "$HEAP/shapes" become "$HEAP/counts-stripped"
     profile
+    cue
     kill -USR1 "$target_pid"
     wait "$sampler_pid"
-    assert grep -q 'has become another program' summary
+    assert grep -q 'the profile ends at the .exec.: .*static and stripped' summary
     assert_equal "$(agent_mappings)" ''
 }
 

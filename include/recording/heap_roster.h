@@ -12,8 +12,7 @@ struct heap_roster {
     GArray *findings;      // Of the subjects that have ended.
     uint64_t past_samples; // Theirs.
     GHashTable *sightings; // How many searches in a row have found each descendant, by PID.
-    bool is_followed;
-    struct error refusal; // Of the first program that could not be hooked.
+    struct error refusal;  // Of the first program that could not be hooked.
 };
 
 void heap_roster_init(struct heap_roster *roster, const struct heap_options *options);
@@ -32,7 +31,8 @@ struct follower_events heap_roster_events(struct heap_roster *roster);
 /** Drains, or settles, every subject. Returns how full the fullest ring was, from 0 to 1. */
 double heap_roster_read(struct heap_roster *roster, bool settle);
 
-bool heap_roster_has(const struct heap_roster *roster, const struct process *process);
+/** The subject that is being sampled in that process, or NULL. */
+struct heap_subject *heap_roster_find(const struct heap_roster *roster, pid_t pid);
 
 uint64_t heap_roster_samples(const struct heap_roster *roster);
 

@@ -32,7 +32,7 @@ void heap_roster_clear(struct heap_roster *roster)
     heap_books_clear(&roster->books);
 }
 
-static struct heap_subject *find(const struct heap_roster *roster, pid_t pid)
+struct heap_subject *heap_roster_find(const struct heap_roster *roster, pid_t pid)
 {
     for (unsigned index = 0; index < roster->subjects->len; index++) {
         struct heap_subject *subject = roster->subjects->pdata[index];
@@ -40,12 +40,6 @@ static struct heap_subject *find(const struct heap_roster *roster, pid_t pid)
             return subject;
     }
     return NULL;
-}
-
-bool heap_roster_has(const struct heap_roster *roster, const struct process *process)
-{
-    const struct heap_subject *subject = find(roster, process_pid(process));
-    return subject && !subject->is_spoilt;
 }
 
 static void retire(struct heap_roster *roster, struct heap_subject *subject)
@@ -115,7 +109,7 @@ void heap_roster_attach_descendants(struct heap_roster *roster, struct process *
         SCOPED(process_guard) struct process *child = process_open(pid, &err);
         if (child)
             add_children(child, pids);
-        if (sightings == SIGHTINGS_BEFORE_ATTACH && !find(roster, pid) &&
+        if (sightings == SIGHTINGS_BEFORE_ATTACH && !heap_roster_find(roster, pid) &&
             !(child && heap_roster_attach(roster, child, &err)))
             warn_refused(roster, pid, &err);
     }
@@ -135,7 +129,7 @@ static void on_fork(void *context, struct process *parent, struct process *child
 {
     struct heap_roster *roster = context;
     LOCKED(roster);
-    struct heap_subject *subject = find(roster, process_pid(parent));
+    struct heap_subject *subject = heap_roster_find(roster, process_pid(parent));
     subject = subject ? heap_subject_inherit(subject, child) : NULL;
     if (subject)
         g_ptr_array_add(roster->subjects, subject);
@@ -145,7 +139,7 @@ static void on_leaving(void *context, struct process *process)
 {
     struct heap_roster *roster = context;
     LOCKED(roster);
-    struct heap_subject *subject = find(roster, process_pid(process));
+    struct heap_subject *subject = heap_roster_find(roster, process_pid(process));
     if (subject)
         (void)!heap_subject_drain(subject);
 }
@@ -154,7 +148,7 @@ static void on_end(void *context, struct process *process, bool by_exec)
 {
     struct heap_roster *roster = context;
     LOCKED(roster);
-    struct heap_subject *subject = find(roster, process_pid(process));
+    struct heap_subject *subject = heap_roster_find(roster, process_pid(process));
     if (!subject)
         return;
     // What a program holds at its exit is its leak. What it holds at `exec` is nobody's concern.
@@ -167,7 +161,6 @@ static void on_end(void *context, struct process *process, bool by_exec)
 
 struct follower_events heap_roster_events(struct heap_roster *roster)
 {
-    roster->is_followed = true;
     return (struct follower_events){on_start, on_fork, on_leaving, on_end, roster};
 }
 
@@ -186,7 +179,7 @@ double heap_roster_read(struct heap_roster *roster, bool settle)
                         subject->findings.pid);
             continue;
         }
-        if (roster->is_followed && totals_resident(subject->process).total)
+        if (totals_resident(subject->process).total) // It has called `exec`.
             subject->findings.attributed = heap_ledger_settle(subject->ledger, NULL);
         retire(roster, subject);
     }

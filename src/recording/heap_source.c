@@ -4,11 +4,13 @@
 #include "recording/launch.h"
 #include "recording/source.h"
 
+#include <errno.h>
 #include <sys/eventfd.h>
 
 #define IDLE_REST (5 * MILLISECOND)
 #define SETTLE_INTERVAL (100 * MILLISECOND)
-#define BUSY_FILL 0.1 // Of a ring. Beyond it, the next read follows at once.
+#define TIME_TO_LOAD (200 * MILLISECOND) // For a new program to map its libraries.
+#define BUSY_FILL 0.1                    // Of a ring. Beyond it, the next read follows at once.
 
 struct heap_source {
     struct source source;
@@ -21,6 +23,7 @@ struct heap_source {
     _Atomic bool stopping;
 
     struct heap_roster roster; // Its lock covers what follows.
+    int64_t exec_seen_at;      // Or 0, once the new program is attached to.
     bool left_cleanly;
     struct error error;
 };
@@ -30,11 +33,37 @@ static struct heap_source *heap_source(struct source *source)
     return (struct heap_source *)source;
 }
 
+/** Returns false if the profile cannot go on in the program that the process has become. */
+static bool follow_exec(struct heap_source *self)
+{
+    pid_t pid = process_pid(self->process);
+    if (!self->exec_seen_at) {
+        self->exec_seen_at = clock_now();
+        warning_add("process %d has become another program, and what it had in use is gone", pid);
+    }
+    if (clock_now() < self->exec_seen_at + TIME_TO_LOAD)
+        return true;
+    self->exec_seen_at = 0;
+    struct error err = {.errnum = ESRCH};
+    SCOPED(process_guard) struct process *renewed = process_open(pid, &err);
+    // While the old one lives, its PID is nobody else's.
+    if (renewed && process_is_alive(self->process) &&
+        heap_roster_attach(&self->roster, renewed, &err))
+        return true;
+    if (err.errnum != ESRCH)
+        warning_add("the profile ends at the `exec`: %s\n%s", err.cause, err.remedy);
+    return false;
+}
+
 static bool root_has_ended(struct heap_source *self)
 {
-    if (heap_roster_has(&self->roster, self->process))
+    const struct heap_subject *root = heap_roster_find(&self->roster, process_pid(self->process));
+    if (root && !root->is_spoilt)
         return false;
-    return !self->options.launch || !process_is_alive(self->process);
+    if (self->options.launch)
+        return !process_is_alive(self->process);
+    // A process that is exiting has let go of its memory, and so has no resident set.
+    return root || !totals_resident(self->process).total || !follow_exec(self);
 }
 
 static void read_until_end(struct heap_source *self)
@@ -59,27 +88,12 @@ static void read_until_end(struct heap_source *self)
     }
 }
 
-static void warn_of_exec(struct heap_source *self)
-{
-    // A process that is exiting has let go of its memory, and so has no resident set.
-    const GArray *ended = self->roster.findings;
-    bool was_retired = false;
-    for (unsigned index = 0; index < ended->len; index++)
-        was_retired |=
-            g_array_index(ended, struct heap_findings, index).pid == process_pid(self->process);
-    if (!self->options.launch && was_retired && totals_resident(self->process).total)
-        warning_add("process %d has become another program, and the heap that was sampled is gone\n"
-                    "attach again; `sampler run` follows `exec`",
-                    process_pid(self->process));
-}
-
 static void *run_worker(void *data)
 {
     struct heap_source *self = data;
     read_until_end(self);
     follower_stop(self->follower);
     g_mutex_lock(&self->roster.lock);
-    warn_of_exec(self);
     self->left_cleanly = heap_roster_detach(&self->roster, &self->error);
     if (self->roster.findings->len == 0 && self->roster.refusal.cause[0]) {
         self->error = self->roster.refusal;

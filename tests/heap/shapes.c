@@ -199,7 +199,10 @@ static void threads(void)
 
 static void become(void)
 {
-    execlp("sleep", "sleep", "100", NULL);
+    keep_1m();
+    say("done");
+    await_cue();
+    execl(argument, argument, NULL);
 }
 
 static void *print_statistics(void *unused)
