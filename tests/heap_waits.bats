@@ -93,3 +93,15 @@ disturb() {
     wait_until is_reported
     assert_success
 }
+
+@test "under run, signals that are ignored do not put off a wait for ever" {
+    for kind in epoll_wait sigtimedwait recv; do
+        start_ready sampler run --mode heap -q -o heap.folded -- "$HEAP/waits" 150 "$kind"
+        command_pid=$(pgrep -P "$started_pid" -x waits)
+        expires_though_pestered() { kill -WINCH "$command_pid" && has_lines "$target_output" "$kind" 2; }
+        wait_until expires_though_pestered
+        kill -TERM "$command_pid"
+        wait "$started_pid"
+        assert_equal "$(awk -v kind="$kind" '$1 == kind && ($2 < 140 || $3 != "expired")' "$target_output")" ''
+    done
+}

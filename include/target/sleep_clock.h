@@ -9,6 +9,8 @@
 struct sleep_clock;
 
 struct sleep_clock *sleep_clock_create(void);
+
+/** Accepts NULL. */
 void sleep_clock_destroy(struct sleep_clock *clock);
 
 struct sleep_reading {

@@ -8,6 +8,7 @@ struct timed_wait {
     struct syscall call;
     int64_t length;    // Or 0 if only its socket can tell.
     bool is_remainder; // The kernel has taken off the time until the stop.
+    bool needs_stub; // The caller may set it: go on from the wait stub even where that is needless.
 };
 
 /** False if the thread is in no such wait. The thread runs nothing. */

@@ -8,7 +8,7 @@
  * This has them wait only for the time that is left, and warns where it cannot. It serves one
  * process, on the thread of one tracer.
  *
- * Each function accepts NULL for `timeouts`, and then leaves waits as they are.
+ * All but `timeouts_pin` accept NULL for `timeouts`, and then leave waits as they are.
  */
 struct timeouts;
 
@@ -29,3 +29,10 @@ bool timeouts_take(struct timeouts *timeouts, const struct hold *hold, int64_t h
 
 /** Just before the release: shortens the wait that `timeouts_take` found, if it found one. */
 void timeouts_resume(struct timeouts *timeouts, struct hold *hold);
+
+/**
+ * For a tracer that stays attached, in place of the three above. A signal that the program ignores
+ * still wakes a traced thread, and nothing tells when its wait began. This drops such a signal and
+ * fixes the wait's deadline from now, so that further ones cannot put it off for ever.
+ */
+void timeouts_pin(struct timeouts *timeouts, struct hold *hold);

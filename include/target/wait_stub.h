@@ -8,6 +8,8 @@
  * with another timeout from a stub, which afterwards puts the registers back.
  */
 
+bool wait_stub_holds(const struct hold *hold);
+
 /** Where the data of the held thread's wait stub is, or will be. */
 uint64_t wait_stub_data_address(const struct hold *hold);
 

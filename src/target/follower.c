@@ -7,6 +7,7 @@
 #include "target/maps.h"
 #include "target/privilege.h"
 #include "target/procfs.h"
+#include "target/timeouts.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -41,6 +42,7 @@ struct followed {
     unsigned calls_to_watch;
     bool is_last_of_loader; // The call that it is in.
     uint64_t loader_start, loader_end;
+    struct timeouts *timeouts; // Made at its first signal.
 };
 
 struct follower {
@@ -55,6 +57,7 @@ struct follower {
 static void followed_free(void *data)
 {
     struct followed *thread = data;
+    timeouts_destroy(thread->timeouts);
     process_unref(thread->process);
     g_free(thread);
 }
@@ -275,6 +278,10 @@ static void on_stop(struct follower *self, pid_t tid, int status)
     } else {
         // A signal that is ignored reaches a traced thread all the same, and disturbs its call.
         struct hold hold = take(thread, status);
+        if (hold.signal && !thread->timeouts)
+            thread->timeouts = timeouts_create(thread->process);
+        if (hold.signal)
+            timeouts_pin(thread->timeouts, &hold);
         resume_held(thread, &hold);
     }
 }

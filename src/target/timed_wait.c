@@ -207,7 +207,7 @@ bool timed_wait_shorten(struct hold *hold, const struct maps *maps, const struct
     switch (shape->form) {
     case IN_MILLISECONDS:
         *timeout = (uint64_t)((left + MILLISECOND - 1) / MILLISECOND);
-        if (is_in_libc(hold, maps))
+        if (!wait->needs_stub && is_in_libc(hold, maps))
             return change_in_place(hold, &call);
         break;
     case IN_TIMESPEC:

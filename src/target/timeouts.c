@@ -4,8 +4,12 @@
 #include "base/warning.h"
 #include "target/activity.h"
 #include "target/inject_guard.h"
+#include "target/procfs.h"
 #include "target/sleep_clock.h"
 #include "target/timed_wait.h"
+#include "target/wait_stub.h"
+
+#include <signal.h>
 
 #define WORTH_MENDING MILLISECOND
 #define WORTH_TELLING (10 * MILLISECOND)
@@ -33,8 +37,7 @@ struct timeouts {
 struct timeouts *timeouts_create(struct process *process)
 {
     struct timeouts *timeouts = g_new(struct timeouts, 1);
-    *timeouts = (struct timeouts){process, g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                  sleep_clock_create()};
+    *timeouts = (struct timeouts){process, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return timeouts;
 }
 
@@ -64,6 +67,8 @@ void timeouts_note(struct timeouts *timeouts, pid_t tid)
 {
     if (!timeouts)
         return;
+    if (!timeouts->clock)
+        timeouts->clock = sleep_clock_create();
     struct sleeper *sleeper = provide(timeouts, tid);
     sleeper->noted = sleep_clock_read(timeouts->clock, timeouts->process, tid);
     sleeper->is_noted = true;
@@ -138,4 +143,32 @@ void timeouts_resume(struct timeouts *timeouts, struct hold *hold)
                     syscall_name(&sleeper->wait.call).text, process_pid(timeouts->process));
     sleeper->left_in = arch_stopped_syscall(hold->tid, &hold->context).call;
     sleeper->sleeps_when_left = sleep_count(timeouts->process, hold->tid);
+}
+
+static bool is_ignored(struct process *process, int signal)
+{
+    g_autofree char *status = process_read_file(process, "status", NULL);
+    bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH;
+    return status && ((uint64_t)procfs_number(status, "SigIgn", 16, 0) >> (signal - 1) & 1 ||
+                      (by_default &&
+                       !((uint64_t)procfs_number(status, "SigCgt", 16, 0) >> (signal - 1) & 1)));
+}
+
+void timeouts_pin(struct timeouts *timeouts, struct hold *hold)
+{
+    struct timed_wait wait;
+    if (!hold->signal || !timed_wait_find(hold, &wait) || wait.is_remainder ||
+        !is_ignored(timeouts->process, hold->signal))
+        return;
+    hold->signal = 0;
+    timeouts->is_judged = false;
+    g_clear_pointer(&timeouts->maps, maps_destroy);
+    // Only the stub tells this wait from the next one.
+    struct sleeper *sleeper = provide(timeouts, hold->tid);
+    sleeper->wait = wait;
+    sleeper->wait.needs_stub = true;
+    sleeper->began =
+        sleeper->deadline && wait_stub_holds(hold) ? sleeper->deadline - wait.length : clock_now();
+    sleeper->deadline = 0;
+    mend(timeouts, hold, sleeper);
 }

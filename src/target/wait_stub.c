@@ -25,14 +25,18 @@ void wait_stub_see_through(struct process *process, pid_t tid, struct regs *regs
     }
 }
 
+bool wait_stub_holds(const struct hold *hold)
+{
+    struct regs regs = arch_context_regs(&hold->context);
+    return is_in_stub(hold->process, hold->tid, &regs);
+}
+
 /** The frame is far smaller than a signal's, and within the reserve of a goroutine's stack. */
 static uint64_t frame_address(const struct hold *hold)
 {
-    struct regs regs = arch_context_regs(&hold->context);
-    uint64_t sp = regs.value[ARCH_REG_SP];
-    return is_in_stub(hold->process, hold->tid, &regs)
-               ? sp
-               : (sp - ARCH_RED_ZONE - sizeof(struct wait_frame)) & -UINT64_C(16);
+    uint64_t sp = arch_context_regs(&hold->context).value[ARCH_REG_SP];
+    return wait_stub_holds(hold) ? sp
+                                 : (sp - ARCH_RED_ZONE - sizeof(struct wait_frame)) & -UINT64_C(16);
 }
 
 uint64_t wait_stub_data_address(const struct hold *hold)
@@ -55,10 +59,9 @@ bool wait_stub_enter(struct hold *hold, const struct syscall *original, const st
                      int64_t expiry, const struct wait_data *data)
 {
     struct thread_context context = hold->context;
-    struct regs regs = arch_context_regs(&context);
     struct wait_frame frame = {.expiry = expiry, .number = original->number, .data = *data};
     memcpy(frame.argument, original->argument, sizeof frame.argument);
-    if (is_in_stub(hold->process, hold->tid, &regs)
+    if (wait_stub_holds(hold)
             ? !process_write_through(hold->process, hold->tid, wait_stub_data_address(hold), data,
                                      sizeof *data)
             : !write_new_frame(hold, &context, &frame))
