@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A wait that the kernel would begin anew after a stop keeps its length.
-# shellcheck disable=SC2154 # The helpers set these variables.
+# shellcheck disable=SC2154,SC2030,SC2031 # The helpers set these variables.
 
 load helpers
 load heap/helpers
@@ -27,9 +27,10 @@ let_a_third_pass() {
 
 # disturb: an attach, a detach and a dump, none of which may say that a timeout began anew.
 disturb() {
-    sampler attach "$target_pid" --mode heap -d 10ms --sample-bytes 1G > /dev/null 2> "said.$target_pid" &&
-        sampler dump "$target_pid" --heap > /dev/null 2>> "said.$target_pid" &&
-        ! grep anew "said.$target_pid" || fail "$(< "said.$target_pid")"
+    local said
+    said=$({ sampler attach "$target_pid" --mode heap -d 10ms --sample-bytes 1G &&
+        sampler dump "$target_pid" --heap; } 2>&1) || fail "$said" || return
+    [[ $said != *anew* ]] || fail "$said"
 }
 
 @test "each kind of wait keeps its length in a process of one thread" {

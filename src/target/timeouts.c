@@ -82,22 +82,25 @@ static bool is_as_left(const struct sleeper *sleeper, int64_t sleeps)
            memcmp(&sleeper->wait.call, &sleeper->left_in, sizeof sleeper->left_in) == 0;
 }
 
+static int64_t find_beginning(const struct sleeper *sleeper, int64_t sleeps, int64_t held_at)
+{
+    if (is_as_left(sleeper, sleeps))
+        return sleeper->deadline - sleeper->wait.length;
+    bool only_stopped = sleeper->is_noted && sleeps == sleeper->noted.sleeps + 1;
+    return only_stopped ? sleeper->noted.since : held_at;
+}
+
 bool timeouts_take(struct timeouts *timeouts, const struct hold *hold, int64_t held_at)
 {
     struct timed_wait wait;
     if (!timeouts || !timed_wait_find(hold, &wait))
         return false;
     struct sleeper *sleeper = provide(timeouts, hold->tid);
-    int64_t sleeps = sleep_count(timeouts->process, hold->tid);
     sleeper->wait = wait;
-    if (wait.is_remainder)
-        sleeper->began = held_at;
-    else if (is_as_left(sleeper, sleeps))
-        sleeper->began = sleeper->deadline - wait.length;
-    else if (sleeper->is_noted && sleeps == sleeper->noted.sleeps + 1) // Only for this stop.
-        sleeper->began = sleeper->noted.since;
-    else
-        sleeper->began = held_at;
+    sleeper->began =
+        wait.is_remainder
+            ? held_at
+            : find_beginning(sleeper, sleep_count(timeouts->process, hold->tid), held_at);
     sleeper->is_noted = false;
     return sleeper->is_taken = true;
 }
@@ -141,6 +144,8 @@ void timeouts_resume(struct timeouts *timeouts, struct hold *hold)
         warning_add("a timeout of `%s` in process %d may have begun anew, since its thread had "
                     "to be stopped",
                     syscall_name(&sleeper->wait.call).text, process_pid(timeouts->process));
+    if (!sleeper->deadline)
+        return;
     sleeper->left_in = arch_stopped_syscall(hold->tid, &hold->context).call;
     sleeper->sleeps_when_left = sleep_count(timeouts->process, hold->tid);
 }
