@@ -30,8 +30,11 @@ bool timeouts_take(struct timeouts *timeouts, const struct hold *hold, int64_t h
 /** Just before the release: shortens the wait that `timeouts_take` found, if it found one. */
 void timeouts_resume(struct timeouts *timeouts, struct hold *hold);
 
+/** After that, for a thread that will soon be stopped again: keeps it to the same deadline. */
+void timeouts_remember(struct timeouts *timeouts, const struct hold *hold);
+
 /**
- * For a tracer that stays attached, in place of the three above. A signal that the program ignores
+ * For a tracer that stays attached, in place of those above. A signal that the program ignores
  * still wakes a traced thread, and nothing tells when its wait began. This drops such a signal and
  * fixes the wait's deadline from now, so that further ones cannot put it off for ever.
  */

@@ -64,8 +64,10 @@ static enum outcome try_thread(const struct injector *injector, const struct thr
     bool is_timed = timeouts_take(injector->timeouts, &hold, clock_now());
     enum outcome outcome = try_held(injector, &hold, injection, err);
     // After a failure, the thread may still be in the call stub.
-    if (is_timed && outcome != FAILED)
+    if (is_timed && outcome != FAILED) {
         timeouts_resume(injector->timeouts, &hold);
+        timeouts_remember(injector->timeouts, &hold);
+    }
     if (outcome == DONE || (is_timed && outcome == UNSUITED))
         inject_reenter_syscall(&hold);
     return outcome;

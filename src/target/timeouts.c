@@ -138,13 +138,19 @@ void timeouts_resume(struct timeouts *timeouts, struct hold *hold)
     if (!sleeper || !sleeper->is_taken || !hold->stopped || hold->job_control)
         return;
     sleeper->is_taken = false;
+    sleeper->left_in = (struct syscall){-1};
     int64_t spent = sleeper->began ? clock_now() - sleeper->began : NEVER;
     sleeper->deadline = 0;
     if (spent >= WORTH_MENDING && !mend(timeouts, hold, sleeper) && spent >= WORTH_TELLING)
         warning_add("a timeout of `%s` in process %d may have begun anew, since its thread had "
                     "to be stopped",
                     syscall_name(&sleeper->wait.call).text, process_pid(timeouts->process));
-    if (!sleeper->deadline)
+}
+
+void timeouts_remember(struct timeouts *timeouts, const struct hold *hold)
+{
+    struct sleeper *sleeper = find(timeouts, hold->tid);
+    if (!sleeper || !sleeper->deadline)
         return;
     sleeper->left_in = arch_stopped_syscall(hold->tid, &hold->context).call;
     sleeper->sleeps_when_left = sleep_count(timeouts->process, hold->tid);
