@@ -133,14 +133,21 @@ counts_are_exact() {
 
 @test "alloc values never fall between snapshots, with 100,000 stacks" {
     start_ready "$HEAP/shapes" stacks
-    start sampler attach "$target_pid" --mode heap --sample-bytes 512 --every 200ms --value alloc_space -o 'heap-%n.folded' -q
+    start sampler attach "$target_pid" --mode heap --sample-bytes 512 --every 1h --value alloc_space -o 'heap-%n.folded' -q
     wait_until is_sampling "$started_pid"
-    cue
+    # The ring holds all of one cue, so nothing depends on how fast the sampler reads.
+    for number in 1 2 3 4; do
+        kill -STOP "$started_pid"
+        cue
+        kill -CONT "$started_pid"
+        kill -USR1 "$started_pid"
+        wait_until test -s "heap-000$number.folded"
+    done
     cue
     kill -INT "$started_pid"
     wait "$started_pid"
     files=(heap-*.folded)
-    assert_between "${#files[@]}" 2 1000
+    assert_between "${#files[@]}" 5 6
     assert_between "$(grep -c branch_ "${files[-1]}")" 99000 100000
     awk 'FNR == 1 { if (seen < before) exit 1; before = seen; seen = 0 }
         { seen++; if ($NF < last[$1]) exit 1; last[$1] = $NF }' "${files[@]}"
@@ -302,8 +309,8 @@ counts_are_exact() {
 }
 
 @test "run leaves a command that outlasts --duration unhooked" {
-    start_ready sampler run --mode heap -d 200ms -o heap.folded -- "$HEAP/server"
-    wait_until test -s heap.folded
+    start_ready sampler run --mode heap -d 200ms -o heap.pb.gz -- "$HEAP/server"
+    wait_until test -s heap.pb.gz
     target_pid=$(pgrep -P "$started_pid")
     assert_code_intact
     assert grep -qx $'TracerPid:\t0' "/proc/$target_pid/status"

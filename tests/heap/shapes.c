@@ -118,14 +118,12 @@ static void descend(unsigned path, int depth)
         free(escape(malloc(8000 + path)));
 }
 
-/** Allocates once from each of 100,000 stacks. */
+/** Allocates once from each of the next quarter of 100,000 stacks. */
 static void stacks(void)
 {
-    for (unsigned path = 0; path < 100000; path++) {
-        descend(path, 5);
-        if (path % 1000 == 0)
-            pause_until(now() + 3000000);
-    }
+    static unsigned count;
+    for (unsigned end = count + 25000; count < end; count++)
+        descend(count % 100000, 5);
 }
 
 static void library(void)

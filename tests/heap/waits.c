@@ -278,6 +278,7 @@ int main(int argc, char **argv)
     }
     milliseconds = atoi(argv[1]);
     timeout = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // Under `run`, the test ends only the sampler.
     signal(SIGUSR1, on_signal);
     signal(SIGTERM, on_signal);
     const struct kind *kind = NULL;
