@@ -29,6 +29,15 @@ FOREVER=1000000000
     done
 }
 
+@test "a library that takes another's place in the middle of a look never gets the other's names" {
+    start_target plugins "$TARGETS"/twin-{a,b}-no-id.so 40000 8000
+    # The sampler reads this file after the mappings, and before the loader's list.
+    ASAN_OPTIONS=detect_leaks=0 strace -f --seccomp-bpf -o /dev/null -P "/proc/$target_pid/auxv" \
+        -e trace=read -e inject=read:delay_enter=4ms sampler attach "$target_pid" -q -r 999 -d 1.5 > out
+    assert_none "$MISNAMED"
+    assert_share out "$A_IN_A" 1 100
+}
+
 @test "a library without a build id that was copied over between two loads gets its new names" {
     cp "$TARGETS/twin-a-no-id.so" twin.so
     cp "$TARGETS/twin-b-no-id.so" next.so

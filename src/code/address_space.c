@@ -229,6 +229,10 @@ bool address_space_sync(struct address_space *space)
 
 static bool confirm(struct address_space *space, struct region *region)
 {
+    // The loader's list is read after the mappings, so a new load may be that of the image's
+    // successor. Only another read of the mappings, within that load's life, ties the two together.
+    if (region->until < region->since)
+        return false;
     int64_t began = clock_now();
     if (image_was_overwritten(region->code.image) ||
         !image_is_loaded_at(region->code.image, space->process, region->header) ||
