@@ -57,3 +57,12 @@ all_wait() {
     run -1 sampler dump 2147483647
     assert_output --partial 'No such process'
 }
+
+@test "a library that has taken another's place has its names" {
+    start_target plugins "$TARGETS"/twin-{a,b}.so 0 1000000000
+    wait_until grep -q twin-b "/proc/$target_pid/maps"
+    for _ in {1..10}; do
+        run -0 sampler dump "$target_pid"
+        assert_output --partial $'    with_b\n    main\n'
+    done
+}

@@ -59,7 +59,6 @@ struct watched_thread {
     int64_t located_at;        // When we last read its position.
     uint64_t looked_tick;      // The number of the last tick that looked at it.
     int64_t named_at, children_read_at;
-    bool is_vetted, is_kernel_worker;
     bool awaited; // Interrupted, and not yet stopped.
     struct stop_request request;
     struct budget pauses;

@@ -65,7 +65,8 @@ int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
     int64_t since = thread->asleep || thread->exited ? MAX(thread->charged_until, watch->tick.from)
                                                      : thread->charged_until;
     thread->charged_until = watch->options.wall ? since : watch->tick.until;
-    return spread_gap(watch, thread, MAX(watch->tick.until - since, 0));
+    int64_t gap = MAX(watch->tick.until - since, 0);
+    return watch->options.wall ? gap : spread_gap(watch, thread, gap);
 }
 
 void ledger_add_sample(struct watch *watch, struct watched_thread *thread,

@@ -76,16 +76,6 @@ static bool sample_blocked(struct watch *watch, struct watched_thread *thread,
 }
 
 /** Such a thread has no stack of ours to see, and a stop would fail the request that it serves. */
-static bool is_kernel_worker(struct watched_thread *thread)
-{
-    struct task_stat stat;
-    if (!thread->is_vetted && thread_read_stat(&thread->probe, &stat)) {
-        thread->is_vetted = true;
-        thread->is_kernel_worker = stat.is_kernel_worker;
-    }
-    return thread->is_kernel_worker;
-}
-
 static void sample_kernel_worker(struct watch *watch, struct watched_thread *thread, int64_t time)
 {
     thread->activity = (struct activity){ACTIVITY_RUNNING, {.number = -1}};
@@ -108,10 +98,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
             stop_note_denial(watch, thread, errno);
             return;
         }
-        // Vetting takes a moment, after which the position must be read again.
-        if (position == THREAD_RUNNING && !thread->is_vetted && !is_kernel_worker(thread))
-            continue;
-        if (position == THREAD_RUNNING && thread->is_kernel_worker) {
+        if (position == THREAD_RUNNING && thread->probe.is_kernel_worker) {
             sample_kernel_worker(watch, thread, time);
             return;
         }

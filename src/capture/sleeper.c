@@ -61,8 +61,6 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
     if (thread->probe.tid == process_pid(thread->process->process))
         thread->process->name = stat.name;
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
-    thread->is_vetted = true;
-    thread->is_kernel_worker = stat.is_kernel_worker;
     sample.copy.regs = stat.is_kernel_worker ? (struct regs){0} : block->regs;
     transfer_see_through_stub(sample.process, thread->probe.tid, &sample.copy.regs);
     stack_window_copy(&thread->process->stacks, &watch->buffer, &sample);

@@ -97,22 +97,22 @@ bool dump_take(pid_t pid, bool subprocesses, const struct symbolizer_options *na
                struct thread_dump *dump, struct error *err)
 {
     SCOPED(process_guard) struct process *process = process_open(pid, err);
+    if (!process)
+        return false;
+    SCOPED(collector_guard) struct collector *collector =
+        collector_create(profile_create(PROFILE_WALL));
+    collector_space(collector, process);
     struct capture_options options = {.wall = true,
                                       .once = true,
                                       .rate = 2000,
                                       .max_overhead = 0.5,
                                       .duration = PATIENCE,
                                       .subprocesses = subprocesses};
-    SCOPED(capture_guard) struct capture *capture =
-        process ? capture_start(process, &options, err) : NULL;
+    SCOPED(capture_guard) struct capture *capture = capture_start(process, &options, err);
     if (!capture)
         return false;
-    SCOPED(collector_guard) struct collector *collector =
-        collector_create(profile_create(PROFILE_WALL));
     g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) retaking = g_hash_table_new(NULL, NULL);
-    // Reading the process's code takes a while, and the tracing thread is busy meanwhile.
-    collector_space(collector, process);
     gather(&(struct dumping){capture, collector, threads, retaking});
     if (g_hash_table_size(threads) == 0)
         return fail(err, ESRCH, NULL, "process %d ended before it could be read", pid);
