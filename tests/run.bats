@@ -77,7 +77,8 @@ load helpers
 }
 
 @test "a hangup reaches the command when the sampler leads the session" {
-    run -0 python3 -c 'import os, pty, sys
+    run -0 python3 -c 'import os, pty, signal, sys
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 pid, terminal = pty.fork()
 if pid == 0:
     os.execvp(sys.argv[1], sys.argv[1:])
