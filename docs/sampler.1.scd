@@ -223,6 +223,10 @@ A _time_ is seconds, or has a unit: 2.5, 500ms, 2m. A _regex_ is POSIX extended.
 *[unsampled]*
 	CPU time that no sample placed.
 
+*[before syscall]*
+	The last microsecond or so before a system call, in a thread that makes very
+	many.
+
 *[jit]*
 	JIT code without a name. *sampler doctor* _PID_ says which flag would give it
 	one.

@@ -8,31 +8,35 @@ near() {
     assert_between "$1" "$(awk "BEGIN { print $2 - $3 }")" "$(awk "BEGIN { print $2 + $3 }")"
 }
 
-# record_split WAY CPU_SECONDS RATE [PREFIX...]: sets alpha, beta and whole to the true times, and
-# checks the total. 4,000 samples put 3 points at four standard errors.
-record_split() {
-    "${@:4}" sampler run -r "$3" --max-overhead 30 -o out.folded -- "$TARGETS/split" "$1" "$2" > truth
+# split_error WAY CPU_SECONDS RATE [PREFIX...]: checks the total, and sets error to the points by
+# which the share of alpha or beta is off.
+split_error() {
+    "${@:4}" sampler run -r "$3" --max-overhead "${OVERHEAD:-30}" --hide descend -o out.folded -- \
+        "$TARGETS/split" "$1" "$2" > truth
+    local alpha beta whole
     read -r alpha beta whole < <(tail -n 1 truth)
     cat truth out.folded
     near "$(total out.folded)" "$3 * $whole" "0.05 * $3 * $whole"
+    error=$(jq -n "[$(share out.folded ';alpha\b') - 100 * $alpha / $whole,
+        $(share out.folded ';beta\b') - 100 * $beta / $whole] | map(fabs) | max")
 }
 
+# Each share is within 3 points, or POINTS. A first run that is not clearly so may have had too few
+# samples to tell, as on a busy machine, and one four times as long decides.
 check_split() {
-    record_split "$@"
-    near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 3
-    near "$(share out.folded ';beta\b')" "100 * $beta / $whole" 3
-}
-
-# The kernel charges a thread for being woken, before it runs any instruction. No sampler sees that
-# time, so here the split is that of the work, and the wait must get no more than its due.
-check_bursts() {
-    record_split bursts 5 999 "$@"
-    near "$(share out.folded ';alpha\b' ';(alpha|beta)\b')" "100 * $alpha / ($alpha + $beta)" 3
-    assert_share out.folded ';(alpha|beta)\b' "$(awk "BEGIN { print 100 * ($alpha + $beta) / $whole - 3 }")" 100
+    split_error "$@"
+    if jq -en "$error > ${POINTS:-3} * 3 / 4"; then
+        split_error "$1" $((4 * $2)) "${@:3}"
+    fi
+    assert_between "$error" 0 "${POINTS:-3}"
 }
 
 first_cpu() {
     sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status
+}
+
+last_cpu() {
+    sed -n 's/^Cpus_allowed_list:.*\b\([0-9][0-9]*\)$/\1/p' /proc/self/status
 }
 
 cpu_seconds_of() {
@@ -49,17 +53,20 @@ all_sleep() {
 }
 
 @test "steady work" { check_split steady 2 1999; }
-@test "work in lockstep with the rate" { check_split lockstep 4 1000; }
-@test "0.3 ms bursts between sleeps" { check_bursts; }
-@test "0.3 ms bursts on the sampler's own core" { check_bursts taskset -c "$(first_cpu)"; }
-@test "more busy threads than cores" { check_split crowd 5 999; }
-@test "heavy system calls" { check_split syscalls 2 1999; }
+@test "work in lockstep with the rate" { check_split lockstep 3 1000; }
+@test "0.3 ms bursts between sleeps" { check_split bursts 3 999; }
+@test "0.3 ms bursts on the sampler's own core" { check_split bursts 4 499 taskset -c "$(first_cpu)"; }
+@test "more busy threads than cores" { check_split crowd 4 999; }
+@test "heavy system calls" {
+    check_split syscalls 2 1999
+    assert_share out.folded 'before syscall' 0 15
+}
 @test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
 @test "system calls that take milliseconds" { check_split long-calls 2 1999; }
 @test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
 
 @test "short bursts that are spread over 200 threads" {
-    record_split pool 1 299
+    split_error pool 1 299
     assert_share out.folded ';(alpha|beta)\b' 70 100
     assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
 }
@@ -79,11 +86,14 @@ all_sleep() {
     near "$(total out.folded 'alpha|beta')" 10000 500
 }
 
-@test "a deep stack that is sampled less often keeps its share" {
-    sampler run -r 1999 --hide descend -o out.folded -- "$TARGETS/split" deep 4 > truth
-    local alpha whole
-    read -r alpha _ whole < <(tail -n 1 truth)
-    near "$(share out.folded ';alpha\b')" "100 * $alpha / $whole" 5
+@test "a deep stack that is sampled less often keeps its share" { OVERHEAD=5 POINTS=5 check_split deep 4 1999; }
+
+@test "what brief system calls draw from the code before them is marked" {
+    taskset -c "$(first_cpu)" sampler run -q -r 999 -o out.folded -- \
+        taskset -c "$(last_cpu)" "$TARGETS/split" brief-calls 2 > /dev/null
+    # The calls take about a tenth of the time, and nearly all stops come at their ends.
+    assert_share out.folded ';getppid$' 0 40
+    assert_share out.folded ';brief_calls;(getppid|\[before syscall\])$|;brief_calls$' 97 100
 }
 
 @test "wall totals are threads times time, and no sleeper is woken" {

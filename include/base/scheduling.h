@@ -7,6 +7,3 @@
  * CPU. It needs no privilege. Returns false if the kernel, before Linux 6.12, ignores the request.
  */
 bool scheduling_ask_for_promptness(void);
-
-/** Whether the calling thread may run on more than one CPU. */
-bool scheduling_has_several_cpus(void);

@@ -30,6 +30,7 @@ struct sampled_thread {
 struct capture_stats {
     uint64_t ticks, skipped_ticks;
     uint64_t stops, deferred_stops; // The second were left out to keep within the budget.
+    uint64_t discarded_stops;       // The thread was not on a CPU at a random moment.
     uint64_t threads, processes;
     uint64_t transfers_left_short;
     int64_t elapsed;
@@ -67,9 +68,12 @@ struct event {
     int64_t time;
     uint64_t count;
     double scale;
+    double skid; // The share of the samples in doubt that stands for the code before their calls.
     bool keeps_last;            // The last sample stays provisional.
     struct capture_stats stats; // EVENT_FLUSHED and EVENT_ENDED.
 
+    bool is_in_call;
+    bool is_in_doubt;   // At the end of a call that it may have entered after the interrupt.
     bool is_retake;     // The time of the thread's last stack belongs to this one.
     bool may_stop;      // A sleeper that could be stopped without harm.
     bool filled_window; // There was more memory to copy.

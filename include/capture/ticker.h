@@ -27,9 +27,8 @@ struct tick {
     uint64_t number; // From 1.
     int64_t woke_at;
     int64_t from, until;
-    int64_t took_cpu_after; // If waking pushed a thread off its CPU, it was after this.
-    bool is_random;         // That moment was a timer's choice, not the result of what it did.
-    bool ends_stall;        // We were held up for long, and perhaps the target with us.
+    bool is_random;  // A timer chose the moment, not what a thread on our CPU did.
+    bool ends_stall; // We were held up for long, and perhaps the target with us.
 };
 
 /** Sets `due_at` for the next tick, no sooner than `earliest`. */

@@ -2,6 +2,7 @@
 
 #include "capture/capture.h"
 #include "capture/pauses.h"
+#include "capture/skid.h"
 #include "capture/stack_window.h"
 #include "capture/ticker.h"
 #include "target/thread.h"
@@ -12,9 +13,12 @@
 /** CPU time, and the samples that will share it. */
 struct account {
     int64_t cpu;
-    int64_t provisional; // The sum of the samples' provisional times.
-    int64_t latest;      // That of the last one.
+    int64_t provisional;        // The sum of the samples' provisional times.
+    int64_t in_calls, in_doubt; // Parts of that.
+    int64_t latest;             // The last sample's part.
     unsigned samples;
+    int64_t bursts; // How often the thread was given a CPU, other than after our stops.
+    int64_t watched, unwatched; // By the clock: what looks stood for, and what none has yet.
 };
 
 /** A stop that we asked for. */
@@ -24,6 +28,7 @@ struct stop_request {
     int64_t asked_at;
     int64_t time; // What its sample will stand for.
     bool first_of_tick, is_retake;
+    bool shares_our_cpu;
     int64_t missed_at;  // When a later tick last found that it had not yet stopped.
     int64_t later_time; // What the ticks that came while we waited for it stand for.
 };
@@ -70,10 +75,11 @@ struct watched_thread {
     int64_t denied_until, denial_backoff; // Both 0 unless the kernel refuses us this thread.
 
     struct account account;
+    int64_t shortfall; // By how much its samples have fallen short of its CPU time, lately.
+    struct skid skid;
     int64_t charged_until; // The time before this has been given to a sample, or given up.
     uint64_t charged_tick;
 
-    int64_t spread_time; // From gaps between looks, to be shared by the next ones.
     bool has_stack;
 };
 
@@ -111,7 +117,6 @@ struct watch {
     int64_t
         checkup_at; // The last tick that also did what is too slow to change between fast ticks.
     bool stopped_one_this_tick, looked_twice_this_tick;
-    bool may_spin;
 
     struct budget searching; // For threads that woke, and for new threads.
     struct stack_buffer buffer;

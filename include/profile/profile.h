@@ -23,6 +23,7 @@ enum {
 #define FRAME_JIT "[jit]"
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_HIDDEN "[hidden]"
+#define FRAME_BEFORE_CALL "[before syscall]"
 #define FRAME_HEAP_HOOKS "[heap hooks]"
 
 #define LABEL_PID "pid"

@@ -28,9 +28,11 @@ struct task_stat {
     bool forked_without_exec;
     bool is_exiting; // Or has exited, or is dumping core.
     int64_t cpu_time;
+    int64_t kernel_time;       // The part of it in the kernel, going by the scheduler's ticks.
     int64_t children_cpu_time; // Of the descendants that it has waited for.
     int64_t start_time;        // On CLOCK_BOOTTIME, rounded down to a clock tick.
     int threads;
+    int processor; // The one that it runs on, waits for, or last ran on.
     int64_t resident_bytes;
 };
 

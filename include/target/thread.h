@@ -28,7 +28,7 @@ struct thread_probe {
     struct thread_features features;
     int fd[THREAD_FILES];
     bool was_running;
-    bool is_kernel_worker; // Known once it has been found running.
+    struct task_stat stat; // As of when it was last found running.
 };
 
 /** Without `schedstat`, only `cpu` is set, and in hundredths of a second. */

@@ -38,10 +38,3 @@ bool scheduling_ask_for_promptness(void)
            syscall(SYS_sched_setattr, 0, &attributes, 0) == 0 && read_attributes(&attributes) &&
            attributes.runtime == SLICE_NANOSECONDS;
 }
-
-bool scheduling_has_several_cpus(void)
-{
-    cpu_set_t allowed;
-    // It fails only when there are more CPUs than the set holds.
-    return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
-}

@@ -133,7 +133,6 @@ static void *run_tracing_thread(void *data)
     struct capture *capture = data;
     struct watch *watch = &capture->watch;
     watch->stats.slice_granted = scheduling_ask_for_promptness();
-    watch->may_spin = scheduling_has_several_cpus();
     watch->tracer = tracer_create();
     if (!capture->begun) {
         capture->begun = true;

@@ -13,6 +13,10 @@ enum {
 static const double LARGEST_SCALE = 4;
 
 #define BRIEF_LIFE SECOND
+#define WAKE_UP (10 * MICROSECOND)
+
+#define SPREAD_TIME (100 * MILLISECOND)
+static const double LARGEST_PART = 0.1;
 
 static void send_time(struct watch *watch, struct watched_thread *thread, enum event_kind kind,
                       int64_t time, uint64_t count)
@@ -39,21 +43,23 @@ static void repeat_stack(struct watch *watch, struct watched_thread *thread, int
 }
 
 /**
- * On a busy machine a few gaps between looks are very long. If the next sample took a whole gap,
- * a handful of samples would outweigh the rest. A gap that its budget explains is kept,
- * or deep stacks would count for less.
+ * Returns what a look stands for, after a gap since the last. What the thread's budget explains is
+ * kept, or deep stacks would count for less. The rest was a wait for a CPU, perhaps the thread's
+ * too. It is shared among many looks, or it would favour whatever the thread does after such a
+ * wait.
  */
-static int64_t spread_gap(const struct watch *watch, struct watched_thread *thread, int64_t gap)
+static int64_t weigh_gap(const struct watch *watch, struct watched_thread *thread, int64_t gap)
 {
-    enum {
-        LOOKS_TO_SPREAD_OVER = 32
-    };
-    int64_t explained = (int64_t)(watch->ticker.interval +
-                                  3 * (double)thread->usual_pause / watch->options.max_overhead);
-    int64_t own = MIN(gap, explained);
-    thread->spread_time += gap - own;
-    int64_t part = thread->spread_time / LOOKS_TO_SPREAD_OVER;
-    thread->spread_time -= part;
+    struct account *account = &thread->account;
+    bool was_deferred = thread->pauses.free_at > thread->located_at;
+    double deferral =
+        was_deferred ? 3 * (double)thread->usual_pause / watch->options.max_overhead : 0;
+    int64_t own = MIN(gap, (int64_t)(watch->ticker.interval + deferral) + 1);
+    account->unwatched += gap - own;
+    int64_t part =
+        (int64_t)((double)account->unwatched * MIN((double)own / SPREAD_TIME, LARGEST_PART));
+    account->unwatched -= part;
+    account->watched += own + part;
     return own + part;
 }
 
@@ -66,7 +72,7 @@ int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread)
                                                      : thread->charged_until;
     thread->charged_until = watch->options.wall ? since : watch->tick.until;
     int64_t gap = MAX(watch->tick.until - since, 0);
-    return watch->options.wall ? gap : spread_gap(watch, thread, gap);
+    return watch->options.wall ? gap : weigh_gap(watch, thread, gap);
 }
 
 void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
@@ -82,7 +88,11 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
         thread->charged_tick = tick->number;
     } else {
         thread->account.provisional += event.time;
+        thread->account.in_calls += event.is_in_call ? event.time : 0;
+        thread->account.in_doubt += event.is_in_doubt ? event.time : 0;
         thread->account.latest = event.time;
+        if (event.is_in_doubt)
+            skid_begin(&thread->skid, &thread->probe.stat);
         thread->account.samples++;
     }
     event.count = 1;
@@ -101,21 +111,39 @@ void ledger_note_woken(struct watch *watch, struct watched_thread *thread)
     thread->activity.kind = ACTIVITY_RUNNABLE;
 }
 
+static double settle_skid(const struct watch *watch, struct watched_thread *thread, int64_t placed)
+{
+    const struct account *account = &thread->account;
+    double whole = (double)MAX(account->provisional, 1);
+    struct skid_window window = {account->samples, placed, (double)account->in_calls / whole,
+                                 (double)account->in_doubt / whole,
+                                 whole / (double)MAX(account->watched, 1)};
+    // Without schedstat it is a sandbox, whose counts of the kernel's time may be made up.
+    return watch->features.schedstat ? skid_settle(&thread->skid, &window, &thread->probe.stat,
+                                                   watch->ticker.scheduler_tick)
+                                     : 0;
+}
+
 static void settle_account(struct watch *watch, struct watched_thread *thread,
                            struct account *account, double largest_scale, bool keeps_last)
 {
+    largest_scale *= 1 + (double)account->unwatched / (double)MAX(account->watched, 1);
     int64_t placed = MIN(account->cpu, (int64_t)(largest_scale * (double)account->provisional));
     double scale = (double)placed / (double)MAX(account->provisional, 1);
     if (account->samples > 0) {
         struct event event = watch_event(watch, thread, EVENT_SETTLE);
         event.scale = scale;
+        event.skid = thread ? settle_skid(watch, thread, placed) : 0;
         event.keeps_last = keeps_last;
         event_queue_push(watch->queue, &event, false);
     }
     if (account->cpu > placed)
         send_time(watch, thread, EVENT_UNSAMPLED, account->cpu - placed, 0);
     int64_t kept = keeps_last ? account->latest : 0;
-    *account = (struct account){llround(scale * (double)kept), kept, kept, keeps_last};
+    *account = (struct account){.cpu = llround(scale * (double)kept),
+                                .provisional = kept,
+                                .latest = kept,
+                                .samples = keeps_last};
 }
 
 static void join_pool(struct watch *watch, struct watched_thread *thread)
@@ -124,16 +152,38 @@ static void join_pool(struct watch *watch, struct watched_thread *thread)
         send_time(watch, thread, EVENT_POOL, 0, 0);
     watch->pool.cpu += thread->account.cpu;
     watch->pool.provisional += thread->account.provisional;
+    watch->pool.watched += thread->account.watched;
+    watch->pool.unwatched += thread->account.unwatched;
     watch->pool.samples += thread->account.samples;
     thread->account = (struct account){0};
 }
 
-/** What a sampler misses of short bursts is always the same part, so samples cannot stand in for
- * it. */
-static double largest_scale_for(const struct watched_thread *thread, int64_t now)
+/**
+ * The kernel charges a thread for being woken, before it has a CPU that a sample could find it on.
+ * As far as its samples do fall short, they must not stand for that time.
+ */
+static void give_up_wake_ups(struct watch *watch, struct watched_thread *thread)
+{
+    struct account *account = &thread->account;
+    int64_t most = MIN(account->bursts * WAKE_UP, account->cpu);
+    int64_t shortfall = thread->shortfall + account->cpu - account->provisional;
+    int64_t unseen = CLAMP(shortfall, 0, most);
+    thread->shortfall = CLAMP(shortfall - unseen, -4 * most, 4 * most);
+    account->cpu -= unseen;
+    if (unseen > 0)
+        send_time(watch, thread, EVENT_UNSAMPLED, unseen, 0);
+}
+
+static void settle_thread(struct watch *watch, struct watched_thread *thread, int64_t now,
+                          bool keeps_last)
 {
     bool naps = now - thread->burst_at < SECOND && now - thread->slept_at < SECOND;
-    return naps ? 1.25 + 2 / sqrt(MAX(thread->account.samples, 1)) : LARGEST_SCALE;
+    if (naps)
+        give_up_wake_ups(watch, thread);
+    // What a sampler misses of short bursts is always the same part, so samples cannot stand in
+    // for much of it.
+    double largest_scale = naps ? 1.25 + 2 / sqrt(MAX(thread->account.samples, 1)) : LARGEST_SCALE;
+    settle_account(watch, thread, &thread->account, largest_scale, keeps_last);
 }
 
 /** The mean time between ticks, which is longer than was asked if the rate gave way. */
@@ -164,7 +214,7 @@ void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t u
         join_pool(watch, thread);
     } else if (forced || enough) {
         // The thread may end before its next sample, so one stays to stand for those last moments.
-        settle_account(watch, thread, &thread->account, largest_scale_for(thread, until), !forced);
+        settle_thread(watch, thread, until, !forced);
     }
 }
 

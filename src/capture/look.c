@@ -98,7 +98,7 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
             stop_note_denial(watch, thread, errno);
             return;
         }
-        if (position == THREAD_RUNNING && thread->probe.is_kernel_worker) {
+        if (position == THREAD_RUNNING && thread->probe.stat.is_kernel_worker) {
             sample_kernel_worker(watch, thread, time);
             return;
         }

@@ -51,6 +51,10 @@ bool roster_read_times(struct watched_thread *thread)
             thread_read_name(&thread->probe, &thread->name);
     }
     int64_t bursts = (int64_t)(times.runs - thread->times.runs) - thread->stops_since_read;
+    if (bursts > 0) {
+        thread->streak = 0;
+        thread->account.bursts += bursts;
+    }
     if (bursts > 0 && used / bursts < SHORT_BURST)
         thread->burst_at = now;
     thread->account.cpu += used;

@@ -75,6 +75,7 @@ bool sleeper_sample(struct watch *watch, struct watched_thread *thread,
         sample.activity.call = block->call;
     thread->activity = sample.activity;
     sample.time = time;
+    sample.is_in_call = true;
     sample.is_retake = is_retake;
     sample.may_stop = !stat.is_kernel_worker && !stat.is_exiting &&
                       activity_survives_stop(&sample.activity) && !thread->awaited &&

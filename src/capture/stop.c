@@ -2,16 +2,16 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "capture/approach.h"
 #include "capture/ledger.h"
 #include "capture/sleeper.h"
 #include "target/access.h"
 #include "target/transfer.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 
-// A thread on another CPU stops well within this. Sleeping instead would add our own wake-up.
-#define SPIN (60 * MICROSECOND)
 enum {
     PAUSES_AVERAGED = 128,
     LONGEST_SPIN_BACKOFF = 16
@@ -21,7 +21,7 @@ enum {
 #define RESUME_DELAY (15 * MICROSECOND)
 
 #define NOTICING_A_STOP (10 * MICROSECOND)
-#define LONGEST_STOP_LATENCY (3 * SPIN)
+#define LONGEST_STOP_LATENCY (3 * PROMPT_STOP)
 #define LONGEST_RELEASE (20 * MICROSECOND)
 #define NAME_LIFETIME (8 * MILLISECOND)
 
@@ -56,51 +56,15 @@ void stop_note_denial(struct watch *watch, struct watched_thread *thread, int er
     thread->streak = 0;
 }
 
-/** Where a stopped thread was when the tick came. */
-enum place {
-    PLACE_OWN_CPU,
-    PLACE_OUR_CPU, // We pushed it aside by waking.
-    PLACE_QUEUE,   // Its stack shows where it was woken or preempted, not where it spends time.
-    PLACE_GONE,
-};
-
-/** How a thread spent the time from our request to its stop, apart from being held. */
-struct approach {
-    int64_t waited; // For a CPU.
-    int64_t worked; // In a system call that went on in spite of the interrupt.
-};
-
-static enum place find_place(const struct watch *watch, struct watched_thread *thread,
-                             const struct hold *hold, int64_t stopped_at, struct approach *approach)
-{
-    const struct stop_request *request = &thread->request;
-    struct thread_times times;
-    if (!thread_read_times(&thread->probe, &times))
-        return PLACE_GONE;
-    bool kept_cpu = thread->probe.features.schedstat && times.runs == request->times.runs;
-    approach->waited = kept_cpu ? 0 : times.delay - request->times.delay;
-    int64_t unexplained = stopped_at - request->asked_at - approach->waited;
-    if (hold->syscall.outcome == SYSCALL_RETURNED && unexplained > SPIN)
-        approach->worked = CLAMP(times.cpu - request->times.cpu, 0, unexplained);
-    if (kept_cpu || approach->worked > watch->ticker.scheduler_tick)
-        return PLACE_OWN_CPU;
-    if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
-        syscall_is_wait(&hold->syscall.call))
-        return PLACE_QUEUE;
-    if (!thread->probe.features.schedstat)
-        return PLACE_OWN_CPU;
-    return stopped_at - approach->waited >= request->tick.took_cpu_after ? PLACE_OUR_CPU
-                                                                         : PLACE_QUEUE;
-}
-
+/** The thread also loses `afterwards`, in which we kept the CPU that it needs. */
 static void charge_pause(struct watch *watch, struct watched_thread *thread, int64_t pause,
-                         int64_t now)
+                         int64_t afterwards, int64_t now)
 {
-    pauses_add(&watch->pause_times, pause);
+    pauses_add(&watch->pause_times, pause + afterwards);
     // Spending the average keeps the moment of the next sample apart from the stack in this one.
     thread->pauses_averaged = MIN(thread->pauses_averaged + 1, PAUSES_AVERAGED);
-    thread->usual_pause +=
-        (pause + pause / 4 + RESUME_DELAY - thread->usual_pause) / thread->pauses_averaged;
+    thread->usual_pause += (pause + pause / 4 + afterwards + RESUME_DELAY - thread->usual_pause) /
+                           thread->pauses_averaged;
     budget_spend(&thread->pauses, now, thread->usual_pause);
 }
 
@@ -123,38 +87,59 @@ static bool refresh_names(struct watched_thread *thread, int64_t now)
 }
 
 static void send_sample(struct watch *watch, struct watched_thread *thread, struct event *sample,
-                        enum place place)
+                        const struct approach *approach)
 {
     if (thread->request.is_retake)
         sleeper_remember(thread, &sample->copy);
     else
         thread->activity = (struct activity){
-            place == PLACE_QUEUE ? ACTIVITY_RUNNABLE : ACTIVITY_RUNNING, {.number = -1}};
+            approach->place == PLACE_QUEUE ? ACTIVITY_RUNNABLE : ACTIVITY_RUNNING, {.number = -1}};
     sample->process_name = thread->process->name;
     sample->thread_name = thread->name;
     sample->activity = thread->activity;
     sample->is_retake = thread->request.is_retake;
     sample->time = thread->request.time;
+    // The ticks that came during a long call are its own, as far as it had a CPU.
+    if (approach->worked > 0)
+        sample->time += (int64_t)((double)thread->request.later_time * (double)approach->worked /
+                                  (double)(approach->worked + approach->waited));
     ledger_add_sample(watch, thread, sample);
+}
+
+static bool is_wanted(const struct watch *watch, const struct stop_request *request,
+                      enum place place)
+{
+    if (watch->options.wall)
+        return place != PLACE_GONE;
+    return place == PLACE_OWN_CPU || (place == PLACE_OUR_CPU && request->tick.is_random);
+}
+
+/** Keeps what the stop has shown of the thread's habits, for the next looks at it. */
+static void learn(struct watched_thread *thread, const struct hold *hold,
+                  const struct approach *approach)
+{
+    int64_t latency = approach->stopped_at - thread->read_at;
+    if (approach->place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)
+        thread->stop_latency = 0;
+    else if (approach->is_evident && latency < LONGEST_STOP_LATENCY)
+        thread->stop_latency = MAX(latency - NOTICING_A_STOP, 1);
+    thread->stops_since_read++;
+    thread->streak = approach->place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
+    if (approach->place == PLACE_QUEUE)
+        thread->queued_at = approach->stopped_at;
 }
 
 static void take_sample(struct watch *watch, struct hold *hold, bool came_at_once)
 {
     struct watched_thread *thread = hold->owner;
     const struct stop_request *request = &thread->request;
-    int64_t stopped_at = clock_now();
-    struct approach approach = {0};
-    // A thread that stops at once in its own code was running, unless we had just made room for it.
-    bool is_evident =
-        came_at_once && request->first_of_tick && hold->syscall.outcome == SYSCALL_NONE;
-    enum place place =
-        is_evident ? PLACE_OWN_CPU : find_place(watch, thread, hold, stopped_at, &approach);
-    bool is_wanted = watch->options.wall ? place != PLACE_GONE
-                                         : place == PLACE_OWN_CPU ||
-                                               (place == PLACE_OUR_CPU && request->tick.is_random);
-
+    struct approach approach = approach_find(watch, hold, came_at_once);
+    bool wanted = is_wanted(watch, request, approach.place);
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
-    if (is_wanted) {
+    if (wanted) {
+        sample.is_in_call = hold->syscall.outcome != SYSCALL_NONE;
+        sample.is_in_doubt = came_at_once && hold->syscall.outcome == SYSCALL_RETURNED &&
+                             hold->syscall.result != -EINTR && !watch->options.wall;
         sample.copy.regs = arch_context_regs(&hold->context);
         transfer_see_through_stub(hold->process, hold->tid, &sample.copy.regs);
         stack_window_copy(&thread->process->stacks, &watch->buffer, &sample);
@@ -163,26 +148,15 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     hold_release(hold);
 
     // The thread may take our CPU as soon as it is free, and then the time is its own.
-    int64_t now = clock_now(), released_at = MIN(now, copied_at + LONGEST_RELEASE);
-    int64_t displaced = place == PLACE_OUR_CPU ? request->asked_at - request->tick.woke_at : 0;
-    int64_t held_since =
-        MAX(request->asked_at + approach.waited + approach.worked, request->missed_at);
-    charge_pause(watch, thread, displaced + released_at - MIN(held_since, stopped_at), released_at);
-    if (approach.worked > 0)
-        thread->request.time += (int64_t)((double)request->later_time * (double)approach.worked /
-                                          (double)(approach.worked + approach.waited));
-
+    int64_t released_at = MIN(clock_now(), copied_at + LONGEST_RELEASE);
+    int64_t own_cpu = request->shares_our_cpu ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+    learn(thread, hold, &approach);
     watch->stats.transfers_left_short += hold->left_short;
-    if (place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)
-        thread->stop_latency = 0;
-    else if (is_evident && stopped_at - thread->read_at < LONGEST_STOP_LATENCY)
-        thread->stop_latency = MAX(stopped_at - thread->read_at - NOTICING_A_STOP, 1);
-    thread->stops_since_read++;
-    thread->streak = place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
-    if (place == PLACE_QUEUE)
-        thread->queued_at = released_at;
-    if (is_wanted && refresh_names(thread, released_at))
-        send_sample(watch, thread, &sample, place);
+    watch->stats.discarded_stops += !wanted;
+    if (wanted && refresh_names(thread, released_at))
+        send_sample(watch, thread, &sample, &approach);
+    charge_pause(watch, thread, approach_pause(&approach, request, released_at),
+                 own_cpu ? clock_read(CLOCK_THREAD_CPUTIME_ID) - own_cpu : 0, released_at);
 }
 
 static void serve(struct watch *watch, struct hold *hold, bool came_at_once)
@@ -197,12 +171,15 @@ static void serve(struct watch *watch, struct hold *hold, bool came_at_once)
 
 static void spin_for(struct watch *watch, struct watched_thread *thread)
 {
-    // On a CPU that it shares with us, the thread cannot stop while we spin.
-    if (!watch->may_spin || thread->spin_debt > 0) {
-        thread->spin_debt -= thread->spin_debt > 0;
+    // Sleeping would add our own wake-up to the pause. But a thread that waits for our CPU, or for
+    // another, cannot stop while we spin.
+    if (thread->request.shares_our_cpu)
+        return;
+    if (thread->spin_debt > 0) {
+        thread->spin_debt--;
         return;
     }
-    int64_t until = thread->request.asked_at + SPIN;
+    int64_t until = thread->request.asked_at + PROMPT_STOP;
     for (struct hold hold; thread->awaited && tracer_next(watch->tracer, until, until, &hold);)
         serve(watch, &hold, hold.owner == thread && clock_now() <= until);
     thread->spin_debt = thread->awaited ? thread->spin_backoff : 0;
@@ -222,6 +199,7 @@ void stop_request(struct watch *watch, struct watched_thread *thread, int64_t ti
     }
     thread->request = (struct stop_request){
         watch->tick, thread->times, clock_now(), time, !watch->stopped_one_this_tick, is_retake};
+    thread->request.shares_our_cpu = thread->probe.stat.processor == sched_getcpu();
     thread->request.times.runs += thread->stops_since_read;
     thread->awaited = watch->stopped_one_this_tick = true;
     thread->denial_backoff = thread->denied_until = 0;

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define USUAL_TICK (100 * MICROSECOND) // From when it is due until it is done.
+
 static int64_t slot_start(const struct ticker *ticker, int64_t slot)
 {
     return ticker->start + (int64_t)((double)slot * ticker->interval);
@@ -15,9 +17,23 @@ static int64_t group_end(const struct ticker *ticker)
     return ((ticker->slot + 1) / ticker->group + 1) * ticker->group;
 }
 
+/** Crowding a group's ticks into what is left of it would favour the work that follows a delay. */
+static void skip_lost_ticks(struct ticker *ticker, int64_t free_at)
+{
+    int64_t end = group_end(ticker), room = slot_start(ticker, end) - free_at;
+    int64_t lost =
+        free_at - MAX(ticker->due_at + USUAL_TICK, slot_start(ticker, end - ticker->group));
+    if (ticker->group > 1 && lost > 0 && room > 0)
+        ticker->slot +=
+            (int64_t)((double)(end - ticker->slot - 1) * (double)lost / (double)(lost + room) +
+                      g_rand_double(ticker->random));
+}
+
 void ticker_choose(struct ticker *ticker, int64_t earliest)
 {
-    int64_t now = clock_now(), end = group_end(ticker);
+    int64_t now = clock_now();
+    skip_lost_ticks(ticker, MAX(now, earliest));
+    int64_t end = group_end(ticker);
     int64_t from = MAX(MAX(now, earliest), slot_start(ticker, end - ticker->group));
     double chance = g_rand_double(ticker->random), room = (double)(slot_start(ticker, end) - from);
     if (room > 0) // The first of the group's remaining ticks, each of which may come at any moment.
@@ -41,7 +57,6 @@ struct tick ticker_advance(struct ticker *ticker, const struct tick *previous, i
     // running thread sleeps or makes certain system calls.
     bool is_random = lateness <= allowance || now % ticker->scheduler_tick <= allowance;
     return (struct tick){
-        .took_cpu_after = MAX(ticker->due_at, now - allowance),
         .is_random = is_random,
         .ends_stall = !is_random && lateness > 2 * ticker->scheduler_tick,
         .number = previous->number + 1,

@@ -8,6 +8,7 @@
 struct entry {
     uint32_t stack, labels;
     int64_t count, time;
+    bool is_in_doubt;
 };
 
 struct tally {
@@ -79,7 +80,7 @@ static void add_sample(struct tally *tally, const struct event *event)
     capture_learn(tally->capture, event, collected.end, collected.stack_top);
 
     struct entry entry = {collected.stack, labels_of(tally, event), (int64_t)event->count,
-                          event->time};
+                          event->time, event->is_in_doubt};
     GArray *entries = open_entries(tally, event->thread);
     if (is_wall(tally) && entries->len > 0) {
         const struct entry *last = &g_array_index(entries, struct entry, 0);
@@ -129,11 +130,37 @@ static void close_entries(struct tally *tally, struct sampled_thread *thread)
     g_hash_table_remove(tally->open, thread);
 }
 
+/** Returns `stack` with a mark in the place of the function that made its system call. */
+static uint32_t stack_before_call(struct profile *profile, uint32_t stack)
+{
+    const struct profile_stack *at_call = profile_stack_at(profile, stack);
+    g_autofree uint32_t *locations =
+        g_memdup2(at_call->location, at_call->depth * sizeof *at_call->location);
+    uint32_t depth = at_call->depth;
+    locations[0] = profile_add_mark(profile, FRAME_BEFORE_CALL);
+    return profile_add_stack(profile, locations, depth);
+}
+
+static void give_back_skid(struct tally *tally, GArray *entries, double skid)
+{
+    for (unsigned index = entries->len; index-- > 0;) {
+        struct entry *entry = &g_array_index(entries, struct entry, index);
+        if (!entry->is_in_doubt)
+            continue;
+        struct entry before = {stack_before_call(collector_profile(tally->collector), entry->stack),
+                               entry->labels, .time = llround(skid * (double)entry->time)};
+        entry->time -= before.time;
+        g_array_append_val(entries, before);
+    }
+}
+
 static void settle(struct tally *tally, const struct event *event)
 {
     GArray *entries = open_entries(tally, event->thread);
     struct entry last = g_array_index(entries, struct entry, entries->len - 1);
     g_array_set_size(entries, entries->len - event->keeps_last);
+    if (event->skid > 0)
+        give_back_skid(tally, entries, event->skid);
     commit(tally, entries, event->scale);
     g_array_append_vals(g_array_set_size(entries, 0), &last, event->keeps_last);
 }

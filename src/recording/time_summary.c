@@ -51,6 +51,16 @@ static void add_pauses(struct summary *summary, const struct capture_stats *stat
             quantity_time(stats->pause_longest).text, quantity_time(stats->pause_total).text);
 }
 
+static void add_discarded(struct summary *summary, const struct capture_stats *stats)
+{
+    summary_add_figure(summary, "stops_discarded", (double)stats->discarded_stops);
+    if (stats->discarded_stops > stats->stops / 100)
+        summary_add_line(summary,
+                         "%" PRIu64 " of %" PRIu64 " stops gave no sample: the thread was waiting "
+                         "for a CPU, or had just made way for the sampler",
+                         stats->discarded_stops, stats->stops);
+}
+
 void time_summary_add(struct summary *summary, const struct recording_options *options,
                       const struct capture_stats *stats)
 {
@@ -61,6 +71,7 @@ void time_summary_add(struct summary *summary, const struct recording_options *o
                      stats->processes == 1 ? "" : "es");
     add_rate(summary, options, stats);
     add_pauses(summary, stats);
+    add_discarded(summary, stats);
     summary_add_figure(summary, "transfers_left_short", (double)stats->transfers_left_short);
     if (stats->transfers_left_short)
         warning_add("%" PRIu64 " of the target's transfers may have returned short because of a "

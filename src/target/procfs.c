@@ -31,6 +31,7 @@ enum stat_field {
     STAT_THREADS = 20,
     STAT_STARTTIME = 22,
     STAT_RSS = 24,
+    STAT_PROCESSOR = 39,
 };
 
 char *procfs_read_descriptor(int fd, size_t *size)
@@ -70,9 +71,9 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
     const char *open = strchr(text, '('), *close = strrchr(text, ')');
     if (!open || !close || close < open || strnlen(close, 3) < 3)
         return false;
-    int64_t field[STAT_RSS + 1];
+    int64_t field[STAT_PROCESSOR + 1];
     const char *cursor = close + 3;
-    for (int index = STAT_PPID; index <= STAT_RSS; index++) {
+    for (int index = STAT_PPID; index <= STAT_PROCESSOR; index++) {
         char *end;
         // Keeps the products below in range, whatever a sandbox's /proc makes up.
         field[index] = strtoll(cursor, &end, 10) & ((INT64_C(1) << 38) - 1);
@@ -90,9 +91,11 @@ bool procfs_parse_stat(const char *text, struct task_stat *stat)
         .forked_without_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .is_exiting = field[STAT_FLAGS] & (PF_EXITING | PF_SIGNALED),
         .cpu_time = (field[STAT_UTIME] + field[STAT_STIME]) * tick,
+        .kernel_time = field[STAT_STIME] * tick,
         .children_cpu_time = (field[STAT_CUTIME] + field[STAT_CSTIME]) * tick,
         .start_time = field[STAT_STARTTIME] * tick,
         .threads = (int)field[STAT_THREADS],
+        .processor = (int)(field[STAT_PROCESSOR] & INT_MAX),
         .resident_bytes = field[STAT_RSS] * getpagesize(),
     };
     memcpy(stat->name.text, open + 1, MIN((size_t)(close - open - 1), TASK_NAME_SIZE - 1));

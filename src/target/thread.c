@@ -161,11 +161,9 @@ enum thread_position thread_read_position(struct thread_probe *probe, struct thr
     enum thread_position position =
         probe->was_running ? THREAD_RUNNING : read_position(probe, block);
     if (position == THREAD_RUNNING) {
-        struct task_stat stat;
-        if (!thread_read_stat(probe, &stat) || stat.is_exiting)
-            return THREAD_EXITING;
-        probe->is_kernel_worker = stat.is_kernel_worker;
-        if (stat.state != 'R')
+        if (!thread_read_stat(probe, &probe->stat) || probe->stat.is_exiting)
+            position = THREAD_EXITING;
+        else if (probe->stat.state != 'R')
             position = read_position(probe, block);
     }
     probe->was_running = position == THREAD_RUNNING;

@@ -79,6 +79,14 @@ static void bursts(void)
     }
 }
 
+static void brief_calls(void)
+{
+    for (long round = 0; round % 10000 || time_on(CLOCK_THREAD_CPUTIME_ID) < budget; round++) {
+        BURN(1000);
+        getppid();
+    }
+}
+
 static void *only_alpha(void *unused)
 {
     while (has_budget())
@@ -168,6 +176,8 @@ int main(int argc, char **argv)
         lockstep();
     else if (strcmp(argv[1], "bursts") == 0)
         bursts();
+    else if (strcmp(argv[1], "brief-calls") == 0)
+        brief_calls();
     else if (strcmp(argv[1], "deep") == 0)
         deep_and_shallow();
     else if (strcmp(argv[1], "crowd") == 0)

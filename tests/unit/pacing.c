@@ -56,6 +56,26 @@ TEST(a_group_of_slots_has_as_many_ticks)
     assert_in_range(close_together, 1300, 1600);
 }
 
+TEST(ticks_that_a_delay_cost_are_not_made_up)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    int64_t start = clock_now() + 1000 * SECOND, ticks = 0;
+    for (int round = 0; round < 1000; round++) {
+        struct ticker ticker = {.start = start,
+                                .end = NEVER,
+                                .interval = MILLISECOND,
+                                .group = 16,
+                                .slot = -1,
+                                .random = random,
+                                .scheduler_tick = 4 * MILLISECOND};
+        struct tick tick = {.woke_at = start + 10 * MILLISECOND, .until = start};
+        for (; ticker_choose(&ticker, tick.woke_at), ticker.due_at < start + 16 * MILLISECOND;
+             ticks++)
+            tick = ticker_advance(&ticker, &tick, ticker.due_at);
+    }
+    assert_in_range(ticks, 5900, 6100);
+}
+
 TEST(a_budget_holds_to_its_share)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
@@ -109,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ticks_tile_the_time_however_late_they_come),
         cmocka_unit_test(a_group_of_slots_has_as_many_ticks),
+        cmocka_unit_test(ticks_that_a_delay_cost_are_not_made_up),
         cmocka_unit_test(a_budget_holds_to_its_share),
         cmocka_unit_test(quantiles_of_pauses_are_close),
         cmocka_unit_test(times_and_sizes_read_back),

@@ -31,7 +31,8 @@ TEST(stat_keeps_its_fields_whatever_the_name)
             ticks = g_rand_int_range(random, 0, 1 << 30);
         char letter = "DS"[round % 2];
         g_autofree char *text = g_strdup_printf("7 (%s) %c %d 7 7 0 -1 4194368 1 2 3 4 %d 1 2 3 "
-                                                "-100 -20 9 0 55 1024 3 18446744073709551615\n",
+                                                "-100 -20 9 0 55 1024 3 18446744073709551615 "
+                                                "1 2 3 0 0 0 0 0 0 0 0 0 17 5 0\n",
                                                 name, letter, parent, ticks);
         struct task_stat stat;
         assert_true(procfs_parse_stat(text, &stat));
@@ -40,17 +41,20 @@ TEST(stat_keeps_its_fields_whatever_the_name)
         assert_int_equal(stat.parent, parent);
         assert_int_equal(stat.cpu_time, (ticks + 1) * 10 * MILLISECOND);
         assert_int_equal(stat.children_cpu_time, 50 * MILLISECOND);
+        assert_int_equal(stat.kernel_time, 10 * MILLISECOND);
         assert_int_equal(stat.threads, 9);
+        assert_int_equal(stat.processor, 5);
         assert_true(stat.forked_without_exec && !stat.is_kernel_thread && !stat.is_exiting);
 
-        text[g_rand_int_range(random, 0, (int)strlen(text) - 30)] = '\0';
+        text[g_rand_int_range(random, 0, (int)strlen(text) - 4)] = '\0';
         assert_false(procfs_parse_stat(text, &stat));
     }
 }
 
 TEST(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker)
 {
-    const char *text = "7 (vcpu) R 1 7 7 0 -1 16 0 0 0 0 1 1 0 0 20 0 3 0 99 4096 5 0\n";
+    const char *text = "7 (vcpu) R 1 7 7 0 -1 16 0 0 0 0 1 1 0 0 20 0 3 0 99 4096 5 0 "
+                       "0 0 0 0 0 0 0 0 0 0 0 0 17 1\n";
     struct task_stat now, then;
     assert_true(procfs_parse_stat(text, &now));
     int usual = personality(UNAME26);
