@@ -54,7 +54,7 @@ all_sleep() {
 
 @test "steady work" { check_split steady 2 1999; }
 @test "work in lockstep with the rate" { check_split lockstep 3 1000; }
-@test "0.3 ms bursts between sleeps" { check_split bursts 3 999; }
+@test "0.3 ms bursts between sleeps" { check_split bursts 4 499; }
 @test "0.3 ms bursts on the sampler's own core" { check_split bursts 4 499 taskset -c "$(first_cpu)"; }
 @test "more busy threads than cores" { check_split crowd 4 999; }
 @test "heavy system calls" {

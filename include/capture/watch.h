@@ -17,7 +17,8 @@ struct account {
     int64_t in_calls, in_doubt; // Parts of that.
     int64_t latest;             // The last sample's part.
     unsigned samples;
-    int64_t bursts; // How often the thread was given a CPU, other than after our stops.
+    unsigned sleeps;            // Looks that found the thread newly asleep.
+    int64_t bursts;             // How often the thread was given a CPU, other than after our stops.
     int64_t watched, unwatched; // By the clock: what looks stood for, and what none has yet.
 };
 
@@ -50,7 +51,6 @@ struct watched_thread {
     struct thread_times times;
     int64_t read_at, changed_at; // When we last read `times`, and last saw them change.
     int64_t burst_at;            // When we last saw that it runs in short bursts.
-    int64_t slept_at;            // When we last found it newly asleep.
     int64_t born_at;             // 0 if it was there from the start.
     bool active;                 // Looked at on every tick.
     bool gone;                   // To be removed at the end of the tick.

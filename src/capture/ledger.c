@@ -6,14 +6,15 @@
 
 enum {
     ENOUGH_FOR_A_THREAD = 8,
-    ENOUGH_FOR_THE_POOL = 200
+    ENOUGH_FOR_THE_POOL = 200,
+    SAMPLES_FOR_A_NAP = 10
 };
 
 // Beyond this, a thread's samples missed too much of its time to speak for it.
 static const double LARGEST_SCALE = 4;
 
 #define BRIEF_LIFE SECOND
-#define WAKE_UP (10 * MICROSECOND)
+#define WAKE_UP (7 * MICROSECOND)
 
 #define SPREAD_TIME (100 * MILLISECOND)
 static const double LARGEST_PART = 0.1;
@@ -177,7 +178,9 @@ static void give_up_wake_ups(struct watch *watch, struct watched_thread *thread)
 static void settle_thread(struct watch *watch, struct watched_thread *thread, int64_t now,
                           bool keeps_last)
 {
-    bool naps = now - thread->burst_at < SECOND && now - thread->slept_at < SECOND;
+    // A busy thread's runs are short too, if it is often preempted.
+    bool naps = now - thread->burst_at < SECOND &&
+                SAMPLES_FOR_A_NAP * thread->account.sleeps > thread->account.samples;
     if (naps)
         give_up_wake_ups(watch, thread);
     // What a sampler misses of short bursts is always the same part, so samples cannot stand in

@@ -49,7 +49,7 @@ static void check_woken(struct watch *watch, struct watched_thread *thread)
 static void mark_blocked(struct watched_thread *thread, enum thread_position position)
 {
     thread->streak = 0;
-    thread->slept_at = thread->located_at;
+    thread->account.sleeps++;
     thread->asleep = position == THREAD_BLOCKED;
     thread->exited = position == THREAD_EXITING;
     thread->asleep_runs = thread->times.runs;
