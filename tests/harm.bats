@@ -149,6 +149,17 @@ nothing_is_traced() {
     assert_between "$(figure stops)" $((100 / SLOWDOWN)) 1e9
 }
 
+@test "a setuid program keeps its privilege when the sampler is held up between its requests" {
+    make_public "$TARGETS/setuid_spawner"
+    cd "$public_dir"
+    CPU_BEFORE_EXEC=32000000 start_ready "${as_user[@]}" ./setuid_spawner /usr/bin/passwd --help
+    ASAN_OPTIONS=detect_leaks=0 "${as_user[@]}" strace -f --seccomp-bpf -o /dev/null -e trace=ptrace \
+        -e inject=ptrace:delay_exit=5ms ./sampler attach "$target_pid" -s -d 1.5 "${HARD[@]}" 2> warnings
+    wait_until has_stops "$target_pid" 30
+    finish_target
+    assert_success
+}
+
 @test "a core dump is whole" {
     ulimit -c hard
     ASAN_OPTIONS=disable_coredump=0 run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes

@@ -96,6 +96,6 @@ print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' sampler run -q -o out.f
 
 @test "sampling goes on after other threads' exec has replaced the first thread" {
     # The last program ends only when it has been sampled.
-    timeout 60 sampler run -q -r 20000 --max-overhead 50 -o out.folded -- \
+    timeout -s KILL 60 sampler run -q -r 20000 --max-overhead 50 -o out.folded -- \
         "$TARGETS/lifecycle" exec-then-work 200
 }

@@ -12,7 +12,7 @@
 void peers_join(void);
 void peers_leave(void);
 
-/** PTRACE_SEIZE. Fails with errno, which is EBUSY if a peer has the thread for a moment. */
+/** Seizes, with a stop at `exec`. Fails with errno: EBUSY if a peer has the thread for now. */
 bool peers_seize(pid_t tid);
 
 /** Sends SIGCHLD to each of the others, since the one that the caller took may have been theirs. */

@@ -43,12 +43,12 @@ bool peers_seize(pid_t tid)
     enum {
         TRIES = 3
     };
-    for (int try = 1; ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0; try++) {
+    for (int try = 1; ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACEEXEC) != 0; try++) {
         int errnum = errno;
-        bool is_in_doubt = errnum == EPERM && has_company();
-        if (is_in_doubt && is_held_by_peer(tid))
+        // Even alone we may have it already, if `exec` gave this id to a thread that we had seized.
+        if (errnum == EPERM && is_held_by_peer(tid))
             errnum = EBUSY;
-        else if (is_in_doubt && try < TRIES)
+        else if (errnum == EPERM && has_company() && try < TRIES)
             continue;
         errno = errnum;
         return false;

@@ -87,6 +87,24 @@ void hold_take(struct hold *hold, int status)
     disturbance_repair(hold);
 }
 
+static void consume_stop(pid_t tid)
+{
+    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+}
+
+/**
+ * We may be held up between seizing a thread and interrupting it. If it calls `exec` meanwhile, it
+ * must not get further than the end of that call, where its privilege can still be restored.
+ */
+static void stop_after_exec(struct tracer *tracer, const struct seized *thread, pid_t tid)
+{
+    // The kernel takes no request for a thread that has a new id, until this stop is consumed.
+    consume_stop(tid);
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    ptrace(PTRACE_CONT, tid, NULL, NULL);
+    seized_add(tracer->seized, thread);
+}
+
 static bool poll_once(struct tracer *tracer, struct hold *hold)
 {
     for (;;) {
@@ -98,6 +116,10 @@ static bool poll_once(struct tracer *tracer, struct hold *hold)
                                  : seized_take_reaped(tracer->seized, &thread);
         if (!known && !info.si_pid)
             return false;
+        if (known && info.si_code == CLD_TRAPPED && info.si_status >> 8 == PTRACE_EVENT_EXEC) {
+            stop_after_exec(tracer, &thread, info.si_pid);
+            continue;
+        }
 
         *hold = (struct hold){.process = thread.process,
                               .owner = thread.owner,
@@ -140,7 +162,7 @@ bool hold_keep(struct hold *hold)
 {
     // A stop is reported until it is consumed, and consuming one with a signal could lose that.
     if (!hold->signal) {
-        waitid(P_PID, (id_t)hold->tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+        consume_stop(hold->tid);
         return true;
     }
     hold->stopped = false;
