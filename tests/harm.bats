@@ -182,6 +182,23 @@ nothing_is_traced() {
     assert_line --regexp '^[1-9][0-9]* 0$'
 }
 
+@test "tcdrain sees no EINTR, and an ioctl that may not be repeated is reported" {
+    # Only from another CPU does a stop land inside so brief a call.
+    sample_from_afar() {
+        start_ready taskset -c "$(last_cpu)" "$TARGETS/side_effects" "$1"
+        start taskset -c "$(first_cpu)" sampler attach "$target_pid" "${HARD[@]}" 2> warnings
+        await_stops "$target_pid" 500
+        kill -INT "$started_pid"
+        wait "$started_pid"
+        finish_target
+    }
+    sample_from_afar tcdrain
+    assert_line --regexp '^[1-9][0-9]* 0$'
+    sample_from_afar tcsendbreak
+    assert_between "${lines[-1]#* }" 1 "$(figure calls_left_interrupted)"
+    grep -q 'may have failed with EINTR' warnings
+}
+
 @test "io_uring's workers are counted, and never stopped" {
     start_target side_effects io_uring-worker
     sampler attach "$target_pid" -d 0.6 -t "${HARD[@]}"

@@ -78,6 +78,14 @@ finish_target() {
     mapfile -t lines < "$target_output"
 }
 
+first_cpu() {
+    sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status
+}
+
+last_cpu() {
+    sed -n 's/^Cpus_allowed_list:.*\b\([0-9][0-9]*\)$/\1/p' /proc/self/status
+}
+
 # state_is PID LETTER
 state_is() {
     [[ $(sed -n 's/^State:\t\(.\).*/\1/p' "/proc/$1/status") == "$2" ]]

@@ -31,14 +31,6 @@ check_split() {
     assert_between "$error" 0 "${POINTS:-3}"
 }
 
-first_cpu() {
-    sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status
-}
-
-last_cpu() {
-    sed -n 's/^Cpus_allowed_list:.*\b\([0-9][0-9]*\)$/\1/p' /proc/self/status
-}
-
 cpu_seconds_of() {
     cat "/proc/$1"/task/*/schedstat | awk '{ sum += $1 } END { print sum / 1e9 }'
 }

@@ -32,7 +32,7 @@ struct capture_stats {
     uint64_t stops, deferred_stops; // The second were left out to keep within the budget.
     uint64_t discarded_stops;       // The thread was not on a CPU at a random moment.
     uint64_t threads, processes;
-    uint64_t transfers_left_short;
+    uint64_t transfers_left_short, calls_left_interrupted;
     int64_t elapsed;
     int64_t pause_total, pause_median, pause_99th, pause_longest;
     bool slice_granted; // Without it, we cannot interrupt a thread that shares our CPU.

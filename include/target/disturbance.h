@@ -8,6 +8,6 @@
  * released. A real signal's handler still interrupts the call as it would have. A setuid program
  * that lost its privilege by starting while we traced it is started again.
  *
- * It commits with one register write, and updates `hold->context` and `hold->left_short`.
+ * It commits with one register write, and updates `hold` with what it did or left.
  */
 void disturbance_repair(struct hold *hold);

@@ -25,6 +25,7 @@ struct hold {
     bool job_control;               // The process is stopped by a signal, and will stay so.
     struct thread_context context;  // With the repairs that `disturbance.h` describes.
     struct stopped_syscall syscall; // As found, before those repairs.
+    bool left_interrupted;          // The stop may have failed a call that is not safe to repeat.
     bool left_short;                // The stop may have cut a transfer that we could not finish.
 };
 

@@ -152,6 +152,7 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     int64_t own_cpu = request->shares_our_cpu ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
     learn(thread, hold, &approach);
     watch->stats.transfers_left_short += hold->left_short;
+    watch->stats.calls_left_interrupted += hold->left_interrupted;
     watch->stats.discarded_stops += !wanted;
     if (wanted && refresh_names(thread, released_at))
         send_sample(watch, thread, &sample, &approach);

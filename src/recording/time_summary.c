@@ -61,6 +61,21 @@ static void add_discarded(struct summary *summary, const struct capture_stats *s
                          stats->discarded_stops, stats->stops);
 }
 
+static void add_disturbances(struct summary *summary, const struct capture_stats *stats)
+{
+    summary_add_figure(summary, "transfers_left_short", (double)stats->transfers_left_short);
+    if (stats->transfers_left_short)
+        warning_add("%" PRIu64 " of the target's transfers may have returned short because of a "
+                    "pause\nsee \"Transfers\" in docs/effects.md",
+                    stats->transfers_left_short);
+    summary_add_figure(summary, "calls_left_interrupted", (double)stats->calls_left_interrupted);
+    if (stats->calls_left_interrupted)
+        warning_add("%" PRIu64
+                    " of the target's system calls may have failed with EINTR because of "
+                    "a pause\nsee \"Waits\" in docs/effects.md",
+                    stats->calls_left_interrupted);
+}
+
 void time_summary_add(struct summary *summary, const struct recording_options *options,
                       const struct capture_stats *stats)
 {
@@ -72,11 +87,7 @@ void time_summary_add(struct summary *summary, const struct recording_options *o
     add_rate(summary, options, stats);
     add_pauses(summary, stats);
     add_discarded(summary, stats);
-    summary_add_figure(summary, "transfers_left_short", (double)stats->transfers_left_short);
-    if (stats->transfers_left_short)
-        warning_add("%" PRIu64 " of the target's transfers may have returned short because of a "
-                    "pause\nsee \"Transfers\" in docs/effects.md",
-                    stats->transfers_left_short);
+    add_disturbances(summary, stats);
     summary_add_figure(summary, "scheduler_slice_granted", stats->slice_granted);
     if (!stats->slice_granted && options->mode == PROFILE_CPU && stats->ticks > 0)
         summary_add_line(summary,

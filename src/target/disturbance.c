@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 static bool is_socket(const struct hold *hold, int argument)
@@ -49,6 +50,8 @@ static bool may_run_again(const struct hold *hold)
         return is_socket(hold, 0);
     case SYS_fallocate: // Older kernels give up on tmpfs. Allocating twice does no harm.
         return (hold->syscall.call.argument[1] & ~(uint64_t)FALLOC_FL_KEEP_SIZE) == 0;
+    case SYS_ioctl: // With an argument, this is `tcdrain`, which only waits.
+        return hold->syscall.call.argument[1] == TCSBRK && hold->syscall.call.argument[2] != 0;
     case SYS_splice:
         return is_socket(hold, 0) || is_socket(hold, 2);
     default:
@@ -71,6 +74,9 @@ void disturbance_repair(struct hold *hold)
     struct thread_context repaired = hold->context;
     if (hold->syscall.result == -EINTR && may_run_again(hold)) {
         arch_restart_syscall(&repaired, &hold->syscall.call);
+    } else if (hold->syscall.result == -EINTR) {
+        hold->left_interrupted = !hold->signal && !hold->job_control;
+        return;
     } else {
         enum transfer_fate fate = transfer_continue(hold, &repaired);
         hold->left_short = fate == TRANSFER_LEFT_SHORT;

@@ -28,17 +28,16 @@ def sampled_throughput(socket: Path, pid: int) -> float:
             sampler.terminate()
 
 
-def our_shares(pid: int, folder: Path) -> dict[str, float]:
-    measure([SAMPLER, "attach", pid, "-d", 10, "-r", 999], folder / "out.folded")
-    stacks = [line.rsplit(" ", 1) for line in (folder / "out.folded").read_text().splitlines()]
-    return inclusive([(stack.split(";"), int(count)) for stack, count in stacks])
-
-
-def perf_shares(pid: int, folder: Path) -> dict[str, float]:
+def both_shares(pid: int, folder: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Ours and perf's, over the same ten seconds, since the load drifts."""
     data, script = folder / "perf.data", folder / "perf.txt"
-    measure(["perf", "record", "-N", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", "-p", pid, "-o", data, "--", "sleep", 10])
+    record: Command = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf"]
+    with subprocess.Popen(words([*record, "-p", pid, "-o", data, "--", "sleep", 10])):
+        measure([SAMPLER, "attach", pid, "-d", 10, "-r", 999], folder / "out.folded")
     measure(["perf", "script", "--no-inline", "-F", "ip,sym", "-i", data], script)
-    return inclusive([(re.findall(r"[0-9a-f]+ (\S+)", sample), 1) for sample in script.read_text().split("\n\n")])
+    ours = [line.rsplit(" ", 1) for line in (folder / "out.folded").read_text().splitlines()]
+    perf = [re.findall(r"[0-9a-f]+ (?:__GI_)?(?:__libc_)?(\S+)", sample) for sample in script.read_text().split("\n\n")]
+    return inclusive([(stack.split(";"), int(count)) for stack, count in ours]), inclusive([(stack, 1) for stack in perf])
 
 
 def inclusive(stacks: list[tuple[list[str], int]]) -> dict[str, float]:
@@ -59,11 +58,12 @@ def under_load(pid: int, folder: Path) -> None:
     report("redis: time in pauses", f"{paused:.2f}%", "< 0.5%", paused < 0.5)
     report("redis: the sampler's memory", f"{memory:.1f} MB", "< 30 MB", memory < 30)
 
-    ours, perf = our_shares(pid, folder), perf_shares(pid, folder)
+    ours, perf = both_shares(pid, folder)
     exported = set(subprocess.check_output(["nm", "-Dj", "--defined-only", f"/proc/{pid}/exe"], text=True).split())
     hottest = sorted(exported & perf.keys(), key=lambda name: -perf[name])[:20]
-    gap = max(abs(ours.get(name, 0) - perf[name]) for name in hottest)
-    report("redis: largest gap to perf in its 20 hottest functions", f"{gap:.1f} points", "<= 3", gap <= 3)
+    for what, names in [("its 20 hottest functions", hottest), ("its system calls", ["read", "write", "epoll_wait"])]:
+        gap, worst = max((abs(ours.get(name, 0) - perf[name]), name) for name in names)
+        report(f"redis: largest gap to perf in {what}", f"{gap:.1f} points, in {worst}", "<= 3", gap <= 3)
 
 
 with tempfile.TemporaryDirectory() as scratch:

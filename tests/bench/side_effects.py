@@ -16,6 +16,7 @@ CALLS = {
     "io_uring-timed": "timed io_uring submit-and-waits that returned early",
     "connect": "timed connects that gave EALREADY",
     "linger": "lingering closes that returned early",
+    "tcsendbreak": "calls of an ioctl, tcsendbreak, that failed with EINTR",
 }
 
 

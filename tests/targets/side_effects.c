@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <termios.h>
 
 static int ends[2], listener;
 static struct sockaddr_in address;
@@ -217,6 +218,18 @@ static void allocate_in_memory(void)
         count(fallocate(fd, 0, 0, 1 << 20) != 0);
 }
 
+static void drain_terminal(void)
+{
+    for (int terminal = posix_openpt(O_RDWR | O_NOCTTY);;)
+        count(tcdrain(terminal) != 0);
+}
+
+static void send_breaks(void)
+{
+    for (int terminal = posix_openpt(O_RDWR | O_NOCTTY);;)
+        count(tcsendbreak(terminal, 0) != 0);
+}
+
 static void *report(void *unused)
 {
     await_sigterm();
@@ -241,6 +254,8 @@ int main(int argc, char **argv)
                 {"connect", timed_connect},
                 {"linger", lingering_close},
                 {"fallocate", allocate_in_memory},
+                {"tcdrain", drain_terminal},
+                {"tcsendbreak", send_breaks},
                 {"epoll", short_waits}};
     block_sigterm();
     start_thread(report, NULL);
