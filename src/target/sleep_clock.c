@@ -11,7 +11,6 @@
 
 enum {
     COMPARISONS = 4,
-    CPU_FIELD = 39,    // Of a `stat` file.
     WORST_DRIFT = 2000 // NTP slews our clock, and not the scheduler's, by up to one part in this.
 };
 
@@ -50,12 +49,10 @@ static int64_t last_ran(const char *sched)
     return rest && *rest == '.' ? milliseconds * MILLISECOND + strtoll(rest + 1, NULL, 10) : 0;
 }
 
-static int last_cpu(const char *stat)
+static int last_cpu(const char *text)
 {
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    for (int number = 2; field && number < CPU_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    return field ? atoi(field) : -1;
+    struct task_stat stat;
+    return text && procfs_parse_stat(text, &stat) ? stat.processor : -1;
 }
 
 /** Compares the clock of the CPU that we are on. A delay can only make it seem further behind. */
