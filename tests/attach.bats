@@ -81,7 +81,7 @@ CHAIN='main;outer;middle;inner$'
     start_target chain
     for signal in INT TERM HUP; do
         start env --default-signal sampler attach "$target_pid" -q > "$signal.folded"
-        await_stops "$target_pid" 10
+        await_samples "$target_pid"
         kill "-$signal" "$started_pid"
         wait "$started_pid"
         assert_share "$signal.folded" "$CHAIN" 80 100 main
@@ -94,7 +94,7 @@ CHAIN='main;outer;middle;inner$'
     start cat pipe
     local reader=$started_pid
     start_sampler attach "$target_pid" > pipe 2> messages
-    await_stops "$target_pid" 10
+    await_samples "$target_pid"
     kill -INT "$sampler_pid"
     kill -TERM "$reader"
     assert_exit "$sampler_pid" 1
@@ -105,7 +105,7 @@ CHAIN='main;outer;middle;inner$'
     start_target chain
     mkdir folder
     start_sampler attach "$target_pid" -o folder/out.folded 2> messages
-    await_stops "$target_pid" 10
+    await_samples "$target_pid"
     rmdir folder
     kill -INT "$sampler_pid"
     assert_exit "$sampler_pid" 1
@@ -116,7 +116,7 @@ CHAIN='main;outer;middle;inner$'
 @test "SIGUSR1 writes the profile so far, which survives a SIGKILL" {
     start_target chain
     start_sampler attach "$target_pid" -o out.folded
-    await_stops "$target_pid" 10
+    await_samples "$target_pid"
     kill -USR1 "$sampler_pid"
     wait_until test -e out.folded
     kill -KILL "$sampler_pid"

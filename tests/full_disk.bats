@@ -47,14 +47,14 @@ assert_target_unharmed() {
 
 @test "-o keeps its last whole version, sampling goes on, and the end is saved elsewhere" {
     start_sampler attach "$target_pid" -q --mode wall -o disk/out.folded 2> messages
-    await_stops "$target_pid" 20
+    await_samples "$target_pid"
     kill -USR1 "$sampler_pid"
     wait_until test -e disk/out.folded
     cp disk/out.folded earlier
     fill_disk
     kill -USR1 "$sampler_pid"
     wait_until grep -q 'cannot write to disk/out.folded: No space left on device' messages
-    await_stops "$target_pid" 20
+    await_samples "$target_pid"
     kill -INT "$sampler_pid"
     assert_exit "$sampler_pid" 1
 

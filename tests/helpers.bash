@@ -158,6 +158,11 @@ await_stops() {
     wait_until has_stops "$1" $(($(stops_of "$1") + $2))
 }
 
+# await_samples PID: waits until it surely has some. On a busy machine, most stops give none.
+await_samples() {
+    await_stops "$1" 50
+}
+
 # assert_exit PID STATUS: waits for a child that must end with that status.
 assert_exit() {
     local ended=0

@@ -64,7 +64,7 @@ load helpers
 
 @test "SIGTERM reaches the command, and the profile is written" {
     start_ready sampler run -q -o out.folded -- "$TARGETS/chain"
-    await_stops "$(pgrep -P "$target_pid")" 10
+    await_samples "$(pgrep -P "$target_pid")"
     kill -TERM "$target_pid"
     assert_exit "$target_pid" 143
     assert_share out.folded 'inner$' 80 100 main
