@@ -37,6 +37,9 @@ void jit_file_close(struct jit_file *file);
  */
 enum jit_change jit_file_update(struct jit_file *file, int64_t last_look);
 
+/** Forgets, in time, code that `maps` lacks. They must be newer than the last update. */
+void jit_file_sweep(struct jit_file *file, const struct maps *maps, int64_t now);
+
 MUST_CHECK bool jit_file_at(const struct jit_file *file, uint64_t address, int64_t time,
                             struct code_range *range);
 

@@ -36,5 +36,10 @@ void range_index_add(struct range_index *index, struct code_range *ranges, size_
 MUST_CHECK bool range_index_at(const struct range_index *index, uint64_t address, int64_t time,
                                struct code_range *found);
 
+/** Removes the ranges that `is_dead` picks. */
+void range_index_drop(struct range_index *index,
+                      bool (*is_dead)(const struct code_range *range, const void *data),
+                      const void *data);
+
 /** How many ranges it holds. */
 size_t range_index_size(const struct range_index *index);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/warning.h"
+#include "code/jit_sweep.h"
 #include "code/unflushed.h"
 #include "target/cgroup.h"
 
@@ -30,6 +31,7 @@ struct jit_file {
     uint64_t next;     // The offset of the first record not yet read.
     bool other_clock;  // Its times cannot be compared with ours.
     bool is_abandoned; // Until it is rewritten.
+    struct jit_sweep sweep;
 
     // The file as last seen, to tell growth from a rewrite.
     uint64_t size;
@@ -116,6 +118,7 @@ void jit_file_close(struct jit_file *file)
     g_bytes_unref(file->pending);
     close(file->fd);
     range_index_destroy(file->index);
+    jit_sweep_clear(&file->sweep);
     g_hash_table_unref(file->moves);
     g_free(file->path);
     g_free(file);
@@ -256,6 +259,7 @@ static enum jit_change read_written(struct jit_file *file, int64_t last_look)
     if (change == JIT_REWRITTEN) {
         range_index_destroy(file->index);
         file->index = range_index_create();
+        jit_sweep_clear(&file->sweep);
         g_hash_table_remove_all(file->moves);
         g_clear_pointer(&file->pending, g_bytes_unref);
         file->next = 0;
@@ -278,6 +282,11 @@ enum jit_change jit_file_update(struct jit_file *file, int64_t last_look)
     file->pending_at = file->size;
     read_up_to(file, file->size + g_bytes_get_size(pending), last_look);
     return MAX(change, JIT_GREW);
+}
+
+void jit_file_sweep(struct jit_file *file, const struct maps *maps, int64_t now)
+{
+    jit_sweep_advance(&file->sweep, file->index, maps, file->next, now);
 }
 
 bool jit_file_at(const struct jit_file *file, uint64_t address, int64_t time,

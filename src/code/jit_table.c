@@ -130,6 +130,8 @@ static bool catch_up(struct jit_table *table, const struct maps *maps)
     replace_file(table, SOURCE_PERF_MAP, jit_finder_perf_map(table->finder));
     enum jit_change change = JIT_UNCHANGED;
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        if (maps && table->file[source])
+            jit_file_sweep(table->file[source], maps, now);
         enum jit_change own = table->file[source]
                                   ? jit_file_update(table->file[source], table->last_look)
                                   : JIT_UNCHANGED;

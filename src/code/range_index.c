@@ -140,6 +140,22 @@ void range_index_add(struct range_index *index, struct code_range *ranges, size_
     index->run[index->run_count++] = run;
 }
 
+void range_index_drop(struct range_index *index,
+                      bool (*is_dead)(const struct code_range *range, const void *data),
+                      const void *data)
+{
+    for (unsigned number = 0; number < index->run_count; number++) {
+        struct run *run = &index->run[number];
+        uint32_t kept = 0;
+        for (uint32_t at = 0; at < run->count; at++) {
+            if (!is_dead(&run->range[at], data))
+                run->range[kept++] = run->range[at];
+        }
+        *run = (struct run){g_renew(struct code_range, run->range, kept), kept};
+        settle(run, INT64_MIN);
+    }
+}
+
 /** The number of ranges that start at or below `address`. */
 static uint32_t count_up_to(const struct run *run, uint64_t address)
 {
