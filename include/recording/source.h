@@ -17,6 +17,7 @@ struct source {
     void (*summarize)(struct source *source, const struct profile *last,
                       struct symbolizer *symbolizer, struct summary *summary);
     void (*destroy)(struct source *source);
+    int64_t began_at; // When its duration began to count; 0 for when it was returned.
 };
 
 /*

@@ -58,8 +58,9 @@ struct recording *recording_start(const struct recording_options *options, struc
     recording->source = recording->process ? start_source(recording, err) : NULL;
     if (!recording->source)
         return NULL;
-    recording->began_at = recording->window_began_at = clock_now();
-    recording->epoch_offset = clock_read(CLOCK_REALTIME) - recording->began_at;
+    recording->began_at = recording->window_began_at =
+        recording->source->began_at ? recording->source->began_at : clock_now();
+    recording->epoch_offset = clock_read(CLOCK_REALTIME) - clock_now();
     throttling_begin(&recording->throttling, recording->process);
     recording->id = g_uuid_string_random();
     recording->symbolizer = symbolizer_create(&options->naming);

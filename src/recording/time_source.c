@@ -162,13 +162,14 @@ struct source *time_source_start(struct process *process, const struct recording
     // has loaded none yet.
     if (!options->launch)
         collector_space(collector, process);
+    int64_t began_at = clock_now();
     struct capture *capture = capture_start(process, &capturing, err);
     if (!capture)
         return NULL;
 
     struct time_source *self = g_new(struct time_source, 1);
     *self = (struct time_source){
-        .source = {suspend, resume, stop, snapshot, sample_count, summarize, destroy},
+        .source = {suspend, resume, stop, snapshot, sample_count, summarize, destroy, began_at},
         .options = *options,
         .process = process_ref(process),
         .children_cpu_at_start = descendants_reaped_cpu(process),
