@@ -250,7 +250,7 @@ nothing_is_traced() {
 }
 
 @test "10,000 frames deep at 1 MHz, pauses keep to the budget and the run ends on time" {
-    start_target pause_meter 10000
+    start_target pause_meter 10000 minding-queue
     local began=$EPOCHREALTIME
     run -0 sampler attach "$target_pid" -d 2 -r 1000000 -o out.folded --stats stats.json
     assert_between "$(awk "BEGIN { print $EPOCHREALTIME - $began }")" 2 4
@@ -258,7 +258,6 @@ nothing_is_traced() {
     assert_share out.folded '^_start;.*;main(;descend){10000};watch_clock' 99 100
     assert_between "$(figure pause_total_us)" 1 100000
     finish_target
-    # The median, since on a busy machine some pauses include a wait for a CPU.
     assert_between "$(tail -n 1 <<< "$output" | jq '100 * .count * .median_ns / .span_ns')" 0.01 5
 }
 

@@ -5,7 +5,8 @@
 /* Sampling a thread by stopping it. None of these removes a thread or a process. */
 
 /** Interrupts the thread for a sample that stands for `time`, and takes it if it comes quickly. */
-void stop_request(struct watch *watch, struct watched_thread *thread, int64_t time, bool is_retake);
+void stop_request(struct watch *watch, struct watched_thread *thread, int64_t time,
+                  enum stop_reason reason);
 
 /** Samples and releases the threads that have stopped by now. Call it often: they are waiting. */
 void stop_serve_ready(struct watch *watch);

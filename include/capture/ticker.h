@@ -25,10 +25,12 @@ struct ticker {
 /** One tick stands for the time from `from` to `until`. */
 struct tick {
     uint64_t number; // From 1.
-    int64_t woke_at;
+    int64_t due_at, woke_at;
+    int64_t allowance; // How long after it is due our timer may take effect.
     int64_t from, until;
-    bool is_random;  // A timer chose the moment, not what a thread on our CPU did.
-    bool ends_stall; // We were held up for long, and perhaps the target with us.
+    bool is_punctual; // Nothing kept us waiting for a CPU.
+    bool is_random;   // A timer chose the moment, not what a thread on our CPU did.
+    bool ends_stall;  // We were held up for long, and perhaps the target with us.
 };
 
 /** Sets `due_at` for the next tick, no sooner than `earliest`. */

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "capture/capture.h"
 #include "capture/pauses.h"
 #include "capture/skid.h"
@@ -22,14 +23,20 @@ struct account {
     int64_t watched, unwatched; // By the clock: what looks stood for, and what none has yet.
 };
 
+enum stop_reason {
+    STOP_RUNNING,   // Or so it seems.
+    STOP_DISPLACED, // It is known to wait where our timer took its CPU away.
+    STOP_RETAKE,    // A sleeper's stack needs its registers.
+};
+
 /** A stop that we asked for. */
 struct stop_request {
     struct tick tick;
     struct thread_times times; // As they will be at the stop, if it has a CPU now.
     int64_t asked_at;
     int64_t time; // What its sample will stand for.
-    bool first_of_tick, is_retake;
-    bool shares_our_cpu;
+    enum stop_reason reason;
+    bool first_of_tick, shares_our_cpu;
     int64_t missed_at;  // When a later tick last found that it had not yet stopped.
     int64_t later_time; // What the ticks that came while we waited for it stand for.
 };
@@ -143,6 +150,16 @@ static inline bool watch_is_crowded(const struct watch *watch,
 {
     return watch->active_count > ALWAYS_ACTIVE ||
            g_hash_table_size(process->threads) > ALWAYS_ACTIVE;
+}
+
+/** Whether it works in short bursts between sleeps, and is not just often preempted. */
+static inline bool thread_naps(const struct watched_thread *thread, int64_t now)
+{
+    enum {
+        SAMPLES_FOR_A_NAP = 10
+    };
+    return now - thread->burst_at < SECOND &&
+           SAMPLES_FOR_A_NAP * thread->account.sleeps > thread->account.samples;
 }
 
 static inline bool watch_is_checkup(const struct watch *watch)

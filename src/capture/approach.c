@@ -9,6 +9,8 @@
 static enum place place_after_wait(const struct hold *hold, const struct stop_request *request,
                                    const struct approach *approach)
 {
+    if (request->reason == STOP_DISPLACED)
+        return PLACE_OUR_CPU;
     // We learn of a stop late, so this errs on the late side by more than we wake late.
     int64_t waited_from = approach->stopped_at - approach->waited;
     if (request->shares_our_cpu)

@@ -6,8 +6,7 @@
 
 enum {
     ENOUGH_FOR_A_THREAD = 8,
-    ENOUGH_FOR_THE_POOL = 200,
-    SAMPLES_FOR_A_NAP = 10
+    ENOUGH_FOR_THE_POOL = 200
 };
 
 // Beyond this, a thread's samples missed too much of its time to speak for it.
@@ -118,7 +117,7 @@ static double settle_skid(const struct watch *watch, struct watched_thread *thre
     double whole = (double)MAX(account->provisional, 1);
     struct skid_window window = {account->samples, placed, (double)account->in_calls / whole,
                                  (double)account->in_doubt / whole,
-                                 whole / (double)MAX(account->watched, 1)};
+                                 account->sleeps ? whole / (double)MAX(account->watched, 1) : 1};
     // Without schedstat it is a sandbox, whose counts of the kernel's time may be made up.
     return watch->features.schedstat ? skid_settle(&thread->skid, &window, &thread->probe.stat,
                                                    watch->ticker.scheduler_tick)
@@ -178,9 +177,7 @@ static void give_up_wake_ups(struct watch *watch, struct watched_thread *thread)
 static void settle_thread(struct watch *watch, struct watched_thread *thread, int64_t now,
                           bool keeps_last)
 {
-    // A busy thread's runs are short too, if it is often preempted.
-    bool naps = now - thread->burst_at < SECOND &&
-                SAMPLES_FOR_A_NAP * thread->account.sleeps > thread->account.samples;
+    bool naps = thread_naps(thread, now);
     if (naps)
         give_up_wake_ups(watch, thread);
     // What a sampler misses of short bursts is always the same part, so samples cannot stand in

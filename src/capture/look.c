@@ -6,8 +6,10 @@
 #include "capture/roster.h"
 #include "capture/sleeper.h"
 #include "capture/stop.h"
+#include "target/sleep_clock.h"
 
 #include <errno.h>
+#include <sched.h>
 
 #define RECENTLY SECOND
 #define BURST_MEMORY (50 * MILLISECOND)
@@ -84,6 +86,25 @@ static void sample_kernel_worker(struct watch *watch, struct watched_thread *thr
     ledger_add_sample(watch, thread, &sample);
 }
 
+/** Whether our timer took the CPU from the thread, though another may have had it before us. */
+static bool was_displaced(const struct tick *tick, const struct watched_thread *thread)
+{
+    if (thread->probe.stat.processor != sched_getcpu())
+        return false;
+    int64_t ran = sleep_clock_last_ran_here(thread->process->process, thread->probe.tid);
+    return ran >= tick->due_at && ran <= tick->due_at + tick->allowance;
+}
+
+static void sample_runnable(struct watch *watch, struct watched_thread *thread, int64_t time)
+{
+    const struct tick *tick = &watch->tick;
+    // Whatever gave us a CPU at last may have started the thread's burst, or be its end.
+    bool is_late = !watch->options.wall && !tick->is_punctual && thread_naps(thread, tick->woke_at);
+    if (is_late ? was_displaced(tick, thread)
+                : watch->options.wall || !is_surely_queued(watch, thread))
+        stop_request(watch, thread, time, is_late ? STOP_DISPLACED : STOP_RUNNING);
+}
+
 static void sample(struct watch *watch, struct watched_thread *thread, int64_t time,
                    enum retake retake)
 {
@@ -104,13 +125,13 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
         }
         if (position == THREAD_RUNNING) {
             thread->request.later_time += thread->awaited ? time : 0;
-            if (may_seize && (watch->options.wall || !is_surely_queued(watch, thread)))
-                stop_request(watch, thread, time, false);
+            if (may_seize)
+                sample_runnable(watch, thread, time);
             return;
         }
         if (position == THREAD_BLOCKED && is_retake && retake == RETAKE_STOPPED && may_seize &&
             activity_survives_stop(&(struct activity){thread->activity.kind, block.call})) {
-            stop_request(watch, thread, time, true);
+            stop_request(watch, thread, time, STOP_RETAKE);
             return;
         }
         if (position == THREAD_EXITING || sample_blocked(watch, thread, &block, time, is_retake)) {
@@ -148,7 +169,7 @@ void look_at(struct watch *watch, struct watched_thread *thread)
     thread->looked_tick = watch->tick.number;
     // Under a shared CPU quota both resume together, the thread at the place where it was
     // throttled.
-    if (watch->tick.ends_stall && !watch->options.wall)
+    if (watch->tick.ends_stall && !watch->options.wall && !thread_naps(thread, now))
         return;
     thread->request.missed_at = now;
     if (thread->denial_backoff)

@@ -89,7 +89,8 @@ static bool refresh_names(struct watched_thread *thread, int64_t now)
 static void send_sample(struct watch *watch, struct watched_thread *thread, struct event *sample,
                         const struct approach *approach)
 {
-    if (thread->request.is_retake)
+    sample->is_retake = thread->request.reason == STOP_RETAKE;
+    if (sample->is_retake)
         sleeper_remember(thread, &sample->copy);
     else
         thread->activity = (struct activity){
@@ -97,7 +98,6 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     sample->process_name = thread->process->name;
     sample->thread_name = thread->name;
     sample->activity = thread->activity;
-    sample->is_retake = thread->request.is_retake;
     sample->time = thread->request.time;
     // The ticks that came during a long call are its own, as far as it had a CPU.
     if (approach->worked > 0)
@@ -111,7 +111,9 @@ static bool is_wanted(const struct watch *watch, const struct stop_request *requ
 {
     if (watch->options.wall)
         return place != PLACE_GONE;
-    return place == PLACE_OWN_CPU || (place == PLACE_OUR_CPU && request->tick.is_random);
+    return place == PLACE_OWN_CPU ||
+           (place == PLACE_OUR_CPU &&
+            (request->tick.is_random || request->reason == STOP_DISPLACED));
 }
 
 /** Keeps what the stop has shown of the thread's habits, for the next looks at it. */
@@ -129,6 +131,15 @@ static void learn(struct watched_thread *thread, const struct hold *hold,
         thread->queued_at = approach->stopped_at;
 }
 
+/** Whether it stopped so soon, at the end of a call, that it may have entered it after the tick. */
+static bool may_have_skidded(const struct hold *hold, const struct approach *approach)
+{
+    const struct watched_thread *thread = hold->owner;
+    return approach->place == PLACE_OWN_CPU && hold->syscall.outcome == SYSCALL_RETURNED &&
+           hold->syscall.result != -EINTR &&
+           approach->stopped_at - thread->request.asked_at <= PROMPT_STOP;
+}
+
 static void take_sample(struct watch *watch, struct hold *hold, bool came_at_once)
 {
     struct watched_thread *thread = hold->owner;
@@ -138,8 +149,7 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     struct event sample = watch_event(watch, thread, EVENT_SAMPLE);
     if (wanted) {
         sample.is_in_call = hold->syscall.outcome != SYSCALL_NONE;
-        sample.is_in_doubt = came_at_once && hold->syscall.outcome == SYSCALL_RETURNED &&
-                             hold->syscall.result != -EINTR && !watch->options.wall;
+        sample.is_in_doubt = !watch->options.wall && may_have_skidded(hold, &approach);
         sample.copy.regs = arch_context_regs(&hold->context);
         transfer_see_through_stub(hold->process, hold->tid, &sample.copy.regs);
         stack_window_copy(&thread->process->stacks, &watch->buffer, &sample);
@@ -188,7 +198,8 @@ static void spin_for(struct watch *watch, struct watched_thread *thread)
         thread->awaited ? MIN(2 * thread->spin_backoff + 1, LONGEST_SPIN_BACKOFF) : 0;
 }
 
-void stop_request(struct watch *watch, struct watched_thread *thread, int64_t time, bool is_retake)
+void stop_request(struct watch *watch, struct watched_thread *thread, int64_t time,
+                  enum stop_reason reason)
 {
     if (!tracer_interrupt(watch->tracer, thread->process->process, thread->probe.tid, thread)) {
         int errnum = errno;
@@ -198,9 +209,13 @@ void stop_request(struct watch *watch, struct watched_thread *thread, int64_t ti
             stop_note_denial(watch, thread, errnum);
         return;
     }
-    thread->request = (struct stop_request){
-        watch->tick, thread->times, clock_now(), time, !watch->stopped_one_this_tick, is_retake};
-    thread->request.shares_our_cpu = thread->probe.stat.processor == sched_getcpu();
+    thread->request = (struct stop_request){watch->tick,
+                                            thread->times,
+                                            clock_now(),
+                                            time,
+                                            reason,
+                                            !watch->stopped_one_this_tick,
+                                            thread->probe.stat.processor == sched_getcpu()};
     thread->request.times.runs += thread->stops_since_read;
     thread->awaited = watch->stopped_one_this_tick = true;
     thread->denial_backoff = thread->denied_until = 0;

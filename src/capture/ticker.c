@@ -57,9 +57,12 @@ struct tick ticker_advance(struct ticker *ticker, const struct tick *previous, i
     // running thread sleeps or makes certain system calls.
     bool is_random = lateness <= allowance || now % ticker->scheduler_tick <= allowance;
     return (struct tick){
+        .is_punctual = lateness <= allowance,
         .is_random = is_random,
         .ends_stall = !is_random && lateness > 2 * ticker->scheduler_tick,
         .number = previous->number + 1,
+        .due_at = ticker->due_at,
+        .allowance = allowance,
         .woke_at = now,
         .from = previous->until,
         .until = MIN(slot_start(ticker, ticker->slot + 1), ticker->end),

@@ -111,3 +111,11 @@ struct sleep_reading sleep_clock_read(struct sleep_clock *clock, struct process 
     }
     return reading;
 }
+
+int64_t sleep_clock_last_ran_here(struct process *process, pid_t tid)
+{
+    g_autofree char *sched = read_task_file(process, tid, "sched");
+    int64_t ran = last_ran(sched);
+    struct cpu_clock here = ran ? compare_here() : (struct cpu_clock){0};
+    return here.compared_at ? ran + here.behind : 0;
+}
