@@ -58,7 +58,8 @@ all_sleep() {
 @test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
 
 @test "short bursts that are spread over 200 threads" {
-    split_error pool 1 299
+    # In a session of its own, it cannot starve the sampler where sessions share the CPUs.
+    sampler run -r 299 --max-overhead 30 -o out.folded -- setsid "$TARGETS/split" pool 1 > /dev/null
     assert_share out.folded ';(alpha|beta)\b' 70 100
     assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
 }

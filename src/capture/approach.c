@@ -5,16 +5,24 @@
 // From our request until a thread on our CPU gets it back, if no other is waiting.
 #define HANDOVER (20 * MICROSECOND)
 
+// A tick that has taken longer has let other threads run meanwhile.
+#define LONGEST_TURN (4 * MILLISECOND)
+
 /** For a thread that has waited for a CPU: whether it lost it only after the sample's moment. */
 static enum place place_after_wait(const struct hold *hold, const struct stop_request *request,
                                    const struct approach *approach)
 {
     if (request->reason == STOP_DISPLACED)
         return PLACE_OUR_CPU;
-    // We learn of a stop late, so this errs on the late side by more than we wake late.
+    // We learn of a stop late, so this errs on the late side by more than we wake late. If it errs
+    // by much, we were waiting for a CPU ourselves, and cannot tell.
     int64_t waited_from = approach->stopped_at - approach->waited;
-    if (request->shares_our_cpu)
-        return waited_from >= request->tick.woke_at ? PLACE_OUR_CPU : PLACE_QUEUE;
+    if (waited_from > request->asked_at + approach->worked + request->tick.allowance + PROMPT_STOP)
+        return PLACE_QUEUE;
+    if (request->shares_our_cpu) {
+        int64_t came_at = MAX(request->tick.woke_at, request->asked_at - LONGEST_TURN);
+        return waited_from >= came_at ? PLACE_OUR_CPU : PLACE_QUEUE;
+    }
     // Only inside a call can a thread lose its CPU between the interrupt and the stop.
     bool was_in_call = hold->syscall.outcome != SYSCALL_NONE;
     return was_in_call && waited_from >= request->asked_at ? PLACE_OWN_CPU : PLACE_QUEUE;
@@ -33,7 +41,11 @@ static enum place find_place(const struct watch *watch, const struct hold *hold,
     int64_t unexplained = approach->stopped_at - request->asked_at - approach->waited;
     if (hold->syscall.outcome == SYSCALL_RETURNED && unexplained > PROMPT_STOP)
         approach->worked = CLAMP(times.cpu - request->times.cpu, 0, unexplained);
-    if (kept_cpu || approach->worked > watch->ticker.scheduler_tick)
+    // It may have got its CPU between our look and the interrupt, and then has run for longer.
+    int64_t latency = approach->stopped_at - request->asked_at;
+    bool had_begun = !request->shares_our_cpu && hold->syscall.outcome == SYSCALL_NONE &&
+                     latency <= PROMPT_STOP && times.cpu - request->times.cpu > latency;
+    if (kept_cpu || had_begun || approach->worked > watch->ticker.scheduler_tick)
         return PLACE_OWN_CPU;
     if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
         syscall_is_wait(&hold->syscall.call))

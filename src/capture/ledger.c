@@ -127,7 +127,9 @@ static double settle_skid(const struct watch *watch, struct watched_thread *thre
 static void settle_account(struct watch *watch, struct watched_thread *thread,
                            struct account *account, double largest_scale, bool keeps_last)
 {
-    largest_scale *= 1 + (double)account->unwatched / (double)MAX(account->watched, 1);
+    // Looks that were skipped would have found as much as those that were made.
+    largest_scale *=
+        MIN(1 + (double)account->unwatched / (double)MAX(account->watched, 1), LARGEST_SCALE);
     int64_t placed = MIN(account->cpu, (int64_t)(largest_scale * (double)account->provisional));
     double scale = (double)placed / (double)MAX(account->provisional, 1);
     if (account->samples > 0) {

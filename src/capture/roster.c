@@ -190,7 +190,7 @@ static void read_active(struct watch *watch, struct watched_process *process, bo
         struct watched_thread *thread = process->active->pdata[index];
         if (steady_ones_too || thread->streak < STEADY_STREAK)
             roster_read_times(thread);
-        if (looks_at_once && thread->asleep)
+        if (looks_at_once)
             look_at(watch, thread);
         stop_serve_ready(watch);
     }

@@ -174,6 +174,8 @@ static void serve(struct watch *watch, struct hold *hold, bool came_at_once)
 {
     struct watched_thread *thread = hold->owner;
     thread->awaited = false;
+    // A look in this same tick would find it where we left it, and take that for a new sample.
+    thread->looked_tick = watch->tick.number;
     if (hold->stopped)
         take_sample(watch, hold, came_at_once);
     else if (hold->errnum == ENOEXEC)

@@ -108,7 +108,7 @@ static void crowd(void)
 static void *serve_rarely(void *number)
 {
     for (unsigned seed = (unsigned)(uintptr_t)number; has_budget();) {
-        usleep((unsigned)rand_r(&seed) % 200000);
+        usleep((unsigned)rand_r(&seed) % 600000);
         alpha(now() + 100 * MICROSECONDS);
         beta(now() + 200 * MICROSECONDS);
     }
