@@ -60,7 +60,7 @@ CHAIN='main;outer;middle;inner$'
 
 @test "-s follows descendants, under their own names" {
     start_target lifecycle idle-parent
-    sampler attach "$target_pid" -q -d 0.5 -s -o out.folded
+    sampler attach "$target_pid" -q -d 0.5 -r 499 -s -o out.folded
     assert_share out.folded '^worker;_start;.*keep_busy$' 95 100
 }
 

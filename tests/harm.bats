@@ -17,10 +17,6 @@ transfer_stays_whole() {
     assert_share out.folded 'keep_(sending|receiving)' 95 100 '^(?!.unsampled)'
 }
 
-nothing_is_traced() {
-    ! grep -h '^TracerPid' "/proc/$1"/task/*/status | grep -qv $'\t0$'
-}
-
 @test "timed waits at 999 Hz see no EINTR, and end neither early nor much too late" {
     start_target timeouts
     sampler attach "$target_pid" -q -d 2 -r 999 -o out.folded --stats stats.json

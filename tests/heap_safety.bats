@@ -167,11 +167,9 @@ assert_refused() {
 @test "totals are refused while a thread is stuck in the allocator" {
     start_ready "$HEAP/shapes" deadlock
     cue
-    is_refused() {
-        run sampler dump "$target_pid" --heap
-        ((status == 1))
-    }
-    wait_until is_refused
+    is_deadlocked() { sampler dump "$target_pid" | grep -q 'sleep: futex'; }
+    wait_until is_deadlocked
+    run -1 sampler dump "$target_pid" --heap
     assert_output --partial 'sleeps inside the allocator'
 }
 

@@ -91,6 +91,10 @@ state_is() {
     [[ $(sed -n 's/^State:\t\(.\).*/\1/p' "/proc/$1/status") == "$2" ]]
 }
 
+nothing_is_traced() {
+    ! grep -h '^TracerPid' "/proc/$1"/task/*/status | grep -qv $'\t0$'
+}
+
 # make_public FILE...: copies the sampler and FILEs to $public_dir, which any user can use, and
 # sets as_user to a command prefix that runs as an ordinary user with no capabilities.
 make_public() {

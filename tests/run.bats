@@ -13,7 +13,7 @@ load helpers
 
 @test "an orphan stays our descendant, and is profiled" {
     mkfifo finished
-    sampler run -q -o out.folded -- sh -c "($TARGETS/chain 0.5 > finished &); cat finished"
+    sampler run -q -r 499 -o out.folded -- sh -c "($TARGETS/chain 0.5 > finished &); cat finished"
     assert_share out.folded '^chain;.*inner$' 80 100
 }
 

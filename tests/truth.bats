@@ -137,14 +137,22 @@ all_sleep() {
     start_target chain
     start_sampler attach "$target_pid" -q -o out.folded
     await_stops "$target_pid" 30
-    kill -STOP "$sampler_pid"
-    wait_until state_is "$sampler_pid" T
+    # A sampler that is stopped while it holds the thread stops that too.
+    stop_between_samples() {
+        kill -CONT "$sampler_pid"
+        kill -STOP "$sampler_pid"
+        wait_until state_is "$sampler_pid" T && nothing_is_traced "$target_pid"
+    }
+    wait_until stop_between_samples
+    local before missed
+    before=$(cpu_seconds_of "$target_pid")
     sleep 1.5 # The gap is what is being tested.
+    missed=$(jq -n "$(cpu_seconds_of "$target_pid") - $before")
     kill -CONT "$sampler_pid"
     await_stops "$target_pid" 30
     kill -INT "$sampler_pid"
     wait "$sampler_pid"
-    assert_share out.folded '^\[unsampled\]$' 40 85
+    near "$(total out.folded '^\[unsampled\]$')" "99 * $missed + 10" 15
 }
 
 @test "the CPU time of processes too brief to catch is still counted" {

@@ -110,6 +110,9 @@ static bool run_ticks(struct capture *capture)
             continue;
 
         take_tick(capture, now);
+        // We may also be halted during a tick. In wall mode, thousands of threads can take as long.
+        if (!watch->options.wall && clock_now() - now > GAP)
+            round_write_off_gap(watch, MIN(clock_now(), watch->ticker.end));
         if (watch_is_checkup(watch) && !watch->options.once) {
             int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
             budget_spend(&capture->own_time, now, cpu - cpu_before);

@@ -34,7 +34,8 @@ FRAME static void *get_stuck(void *unused)
     REQUIRE(memory != MAP_FAILED && madvise(memory, size, MADV_NOHUGEPAGE) == 0);
     memset(memory, 1, size);
     ready();
-    await_sampler();
+    for (int round = 0; round < 6; round++) // On a busy machine, most stops give no sample.
+        await_sampler();
     if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dprintf(STDOUT_FILENO, "child %d\n", getpid());
