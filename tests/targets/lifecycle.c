@@ -34,8 +34,7 @@ FRAME static void *get_stuck(void *unused)
     REQUIRE(memory != MAP_FAILED && madvise(memory, size, MADV_NOHUGEPAGE) == 0);
     memset(memory, 1, size);
     ready();
-    for (int round = 0; round < 6; round++) // On a busy machine, most stops give no sample.
-        await_sampler();
+    await_sampler();
     if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dprintf(STDOUT_FILENO, "child %d\n", getpid());
@@ -101,7 +100,8 @@ static void crashes(void)
 static void exec_once(void)
 {
     ready();
-    await_sampler();
+    for (int round = 0; round < 6; round++) // On a busy machine, most stops give no sample.
+        await_sampler();
     execv(arguments[2], arguments + 2);
 }
 
