@@ -16,7 +16,8 @@ struct account {
     int64_t cpu;
     int64_t provisional;        // The sum of the samples' provisional times.
     int64_t in_calls, in_doubt; // Parts of that.
-    int64_t latest;             // The last sample's part.
+    struct near_ticks near;
+    int64_t latest; // The last sample's part.
     unsigned samples;
     unsigned sleeps;            // Looks that found the thread newly asleep.
     int64_t bursts;             // How often the thread was given a CPU, other than after our stops.

@@ -91,6 +91,8 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
         thread->account.in_calls += event.is_in_call ? event.time : 0;
         thread->account.in_doubt += event.is_in_doubt ? event.time : 0;
         thread->account.latest = event.time;
+        skid_count(&thread->account.near, event.copy.time, event.is_in_call,
+                   watch->ticker.scheduler_tick);
         if (event.is_in_doubt)
             skid_begin(&thread->skid, &thread->probe.stat);
         thread->account.samples++;
@@ -115,9 +117,12 @@ static double settle_skid(const struct watch *watch, struct watched_thread *thre
 {
     const struct account *account = &thread->account;
     double whole = (double)MAX(account->provisional, 1);
-    struct skid_window window = {account->samples, placed, (double)account->in_calls / whole,
+    struct skid_window window = {account->samples,
+                                 placed,
+                                 (double)account->in_calls / whole,
                                  (double)account->in_doubt / whole,
-                                 account->sleeps ? whole / (double)MAX(account->watched, 1) : 1};
+                                 account->sleeps ? whole / (double)MAX(account->watched, 1) : 1,
+                                 account->near};
     // Without schedstat it is a sandbox, whose counts of the kernel's time may be made up.
     return watch->features.schedstat ? skid_settle(&thread->skid, &window, &thread->probe.stat,
                                                    watch->ticker.scheduler_tick)

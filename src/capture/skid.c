@@ -9,21 +9,32 @@ static const double LEAST_BUSY = 0.25;
 
 static const double STANDARD_ERRORS = 2.5;
 
-// Page faults are the kernel's time too, and must not cover for skid long after.
-#define LARGEST_CREDIT (100 * MILLISECOND)
-
 void skid_begin(struct skid *skid, const struct task_stat *stat)
 {
     if (!skid->has_begun)
         *skid = (struct skid){true, stat->cpu_time, stat->kernel_time};
 }
 
-static bool is_beyond_chance(const struct skid *skid, double in_calls, int64_t scheduler_tick)
+void skid_count(struct near_ticks *near, int64_t time, bool is_in_call, int64_t scheduler_tick)
 {
-    double share = CLAMP(in_calls, 0.1, 0.5), ticks = skid->time / (double)scheduler_tick;
-    double error = sqrt(share * (1 - share) * (1 / skid->samples + 1 / ticks));
+    int64_t reach = scheduler_tick / 12;
+    if ((time + reach) % scheduler_tick < 2 * reach) {
+        near->samples++;
+        near->in_calls += is_in_call;
+    }
+}
+
+/** The time that samples have put in calls beyond the kernel's count; 0 if chance explains it. */
+static double find_excess(const struct skid *skid, int64_t scheduler_tick)
+{
+    double share = CLAMP(skid->in_calls / skid->time, 0.1, 0.5);
+    double ticks = skid->time / (double)scheduler_tick;
+    double error = sqrt(share * (1 - share) * (1 / skid->samples + 1 / ticks)) * skid->time;
     // The kernel gives its counts in hundredths of a second.
-    return skid->excess > STANDARD_ERRORS * error * skid->time + 10 * MILLISECOND;
+    if (skid->in_calls - skid->in_kernel < STANDARD_ERRORS * error + 10 * MILLISECOND)
+        return 0;
+    double near_ticks = skid->time * skid->near.in_calls / MAX(skid->near.samples, 1);
+    return MIN(skid->in_calls, near_ticks - error) - skid->in_kernel;
 }
 
 double skid_settle(struct skid *skid, const struct skid_window *window,
@@ -38,14 +49,15 @@ double skid_settle(struct skid *skid, const struct skid_window *window,
     if (window->busy < LEAST_BUSY || window->in_doubt <= 0 || window->time <= 0)
         return 0;
 
-    double time = (double)window->time, excess = (window->in_calls - in_kernel) * time;
+    double time = (double)window->time, in_doubt = window->in_doubt * time;
     skid->samples += window->samples;
     skid->time += time;
-    skid->excess = MAX(skid->excess + excess, -LARGEST_CREDIT);
-    skid->unreturned = MAX(skid->unreturned + excess, -LARGEST_CREDIT);
-    if (!is_beyond_chance(skid, window->in_calls, scheduler_tick))
-        return 0;
-    double returned = CLAMP(skid->unreturned, 0, window->in_doubt * time);
-    skid->unreturned -= returned;
-    return returned / (window->in_doubt * time);
+    skid->in_calls += window->in_calls * time;
+    skid->in_kernel += in_kernel * time;
+    skid->near.samples += window->near.samples;
+    skid->near.in_calls += window->near.in_calls;
+    double owed = find_excess(skid, scheduler_tick) - skid->returned;
+    double returned = CLAMP(owed, 0, in_doubt);
+    skid->returned += returned;
+    return returned / in_doubt;
 }

@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "capture/budget.h"
 #include "capture/pauses.h"
+#include "capture/skid.h"
 #include "capture/ticker.h"
 
 TEST(ticks_tile_the_time_however_late_they_come)
@@ -76,6 +77,24 @@ TEST(ticks_that_a_delay_cost_are_not_made_up)
     assert_in_range(ticks, 5900, 6100);
 }
 
+/** What is given back of a second in which `in_calls` and `near_ticks` in 100 are in calls. */
+static double skid_given_back(unsigned in_calls, unsigned near_ticks, unsigned in_kernel)
+{
+    struct skid skid = {0};
+    skid_begin(&skid, &(struct task_stat){0});
+    struct skid_window window = {1000, SECOND,           in_calls / 100.0, in_calls / 100.0,
+                                 1,    {100, near_ticks}};
+    struct task_stat stat = {.cpu_time = SECOND, .kernel_time = in_kernel * SECOND / 100};
+    return in_calls * skid_settle(&skid, &window, &stat, 4 * MILLISECOND);
+}
+
+TEST(skid_is_what_neither_chance_nor_lockstep_explains)
+{
+    assert_float_equal(skid_given_back(70, 70, 20), 48, 2);
+    assert_float_equal(skid_given_back(70, 70, 66), 0, 0.01);
+    assert_float_equal(skid_given_back(70, 20, 20), 0, 0.01);
+}
+
 TEST(a_budget_holds_to_its_share)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
@@ -130,6 +149,7 @@ int main(void)
         cmocka_unit_test(ticks_tile_the_time_however_late_they_come),
         cmocka_unit_test(a_group_of_slots_has_as_many_ticks),
         cmocka_unit_test(ticks_that_a_delay_cost_are_not_made_up),
+        cmocka_unit_test(skid_is_what_neither_chance_nor_lockstep_explains),
         cmocka_unit_test(a_budget_holds_to_its_share),
         cmocka_unit_test(quantiles_of_pauses_are_close),
         cmocka_unit_test(times_and_sizes_read_back),
