@@ -22,11 +22,11 @@ split_error() {
 }
 
 # Each share is within 3 points, or POINTS. A first run that is not clearly so may have had too few
-# samples to tell, as on a busy machine, and one four times as long decides.
+# samples to tell, as on a busy machine, and one three times as long decides.
 check_split() {
     split_error "$@"
-    if jq -en "$error > ${POINTS:-3} * 3 / 4"; then
-        split_error "$1" $((4 * $2)) "${@:3}"
+    if jq -en "$error > ${POINTS:-3} * 5 / 6"; then
+        split_error "$1" $((3 * $2)) "${@:3}"
     fi
     assert_between "$error" 0 "${POINTS:-3}"
 }

@@ -14,7 +14,7 @@ enum {
     RETIRED_LIMIT = 256,
     // The least wait between reads of `maps`, in multiples of what the last one took.
     WAIT_AFTER_MISS = 10,
-    WAIT_WHEN_IDLE = 500,
+    WAIT_WHEN_IDLE = 1500,
 };
 
 struct address_space {
