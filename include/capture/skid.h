@@ -29,7 +29,6 @@ struct skid_window {
     int64_t time;
     double in_calls;
     double in_doubt; // The part of those that stopped promptly, and so may have skidded.
-    double busy;     // The share of the time by the clock in which the thread did not sleep.
     struct near_ticks near;
 };
 

@@ -117,12 +117,8 @@ static double settle_skid(const struct watch *watch, struct watched_thread *thre
 {
     const struct account *account = &thread->account;
     double whole = (double)MAX(account->provisional, 1);
-    struct skid_window window = {account->samples,
-                                 placed,
-                                 (double)account->in_calls / whole,
-                                 (double)account->in_doubt / whole,
-                                 account->sleeps ? whole / (double)MAX(account->watched, 1) : 1,
-                                 account->near};
+    struct skid_window window = {account->samples, placed, (double)account->in_calls / whole,
+                                 (double)account->in_doubt / whole, account->near};
     // Without schedstat it is a sandbox, whose counts of the kernel's time may be made up.
     return watch->features.schedstat ? skid_settle(&thread->skid, &window, &thread->probe.stat,
                                                    watch->ticker.scheduler_tick)
@@ -199,8 +195,7 @@ static double tick_span(const struct watch *watch)
     return (double)(watch->tick.until - watch->ticker.start) / (double)MAX(watch->tick.number, 1);
 }
 
-/** Whether a thread's own samples are too few to speak for it. It goes by time, not by their luck.
- */
+/** Whether its own samples are too few to speak for it. It goes by time, not by their luck. */
 static bool is_slight(const struct watch *watch, const struct watched_thread *thread, int64_t until)
 {
     if (thread->born_at && until - thread->born_at < BRIEF_LIFE)

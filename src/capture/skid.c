@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-// A thread that wakes by a timer may keep step with the kernel's ticks, and so hide from them.
-static const double LEAST_BUSY = 0.25;
-
 static const double STANDARD_ERRORS = 2.5;
 
 void skid_begin(struct skid *skid, const struct task_stat *stat)
@@ -46,7 +43,7 @@ double skid_settle(struct skid *skid, const struct skid_window *window,
     double in_kernel = CLAMP((double)(stat->kernel_time - skid->kernel_time) / (double)used, 0, 1);
     skid->cpu_time = stat->cpu_time;
     skid->kernel_time = stat->kernel_time;
-    if (window->busy < LEAST_BUSY || window->in_doubt <= 0 || window->time <= 0)
+    if (window->in_doubt <= 0 || window->time <= 0)
         return 0;
 
     double time = (double)window->time, in_doubt = window->in_doubt * time;

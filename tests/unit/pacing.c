@@ -82,8 +82,8 @@ static double skid_given_back(unsigned in_calls, unsigned near_ticks, unsigned i
 {
     struct skid skid = {0};
     skid_begin(&skid, &(struct task_stat){0});
-    struct skid_window window = {1000, SECOND,           in_calls / 100.0, in_calls / 100.0,
-                                 1,    {100, near_ticks}};
+    struct skid_window window = {
+        1000, SECOND, in_calls / 100.0, in_calls / 100.0, {100, near_ticks}};
     struct task_stat stat = {.cpu_time = SECOND, .kernel_time = in_kernel * SECOND / 100};
     return in_calls * skid_settle(&skid, &window, &stat, 4 * MILLISECOND);
 }
