@@ -7,17 +7,22 @@
 #include "capture/skid.h"
 #include "capture/ticker.h"
 
+static struct ticker ticker_at_1000_hz(int64_t start, int64_t group, GRand *random)
+{
+    return (struct ticker){.start = start,
+                           .end = NEVER,
+                           .interval = MILLISECOND,
+                           .group = group,
+                           .slot = -1,
+                           .random = random,
+                           .scheduler_tick = 4 * MILLISECOND};
+}
+
 TEST(ticks_tile_the_time_however_late_they_come)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int64_t start = clock_now() + 1000 * SECOND;
-    struct ticker ticker = {.start = start,
-                            .end = NEVER,
-                            .interval = MILLISECOND,
-                            .group = 1,
-                            .slot = -1,
-                            .random = random,
-                            .scheduler_tick = 4 * MILLISECOND};
+    struct ticker ticker = ticker_at_1000_hz(start, 1, random);
     struct tick tick = {.until = start};
     int phases[4] = {0};
     for (int round = 0; round < 8000; round++) {
@@ -38,13 +43,7 @@ TEST(a_group_of_slots_has_as_many_ticks)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     int64_t start = clock_now() + 1000 * SECOND;
-    struct ticker ticker = {.start = start,
-                            .end = NEVER,
-                            .interval = MILLISECOND,
-                            .group = 16,
-                            .slot = -1,
-                            .random = random,
-                            .scheduler_tick = 4 * MILLISECOND};
+    struct ticker ticker = ticker_at_1000_hz(start, 16, random);
     struct tick tick = {.woke_at = start, .until = start};
     int close_together = 0;
     for (int round = 0; round < 16000; round++) {
@@ -62,13 +61,7 @@ TEST(ticks_that_a_delay_cost_are_not_made_up)
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
     int64_t start = clock_now() + 1000 * SECOND, ticks = 0;
     for (int round = 0; round < 1000; round++) {
-        struct ticker ticker = {.start = start,
-                                .end = NEVER,
-                                .interval = MILLISECOND,
-                                .group = 16,
-                                .slot = -1,
-                                .random = random,
-                                .scheduler_tick = 4 * MILLISECOND};
+        struct ticker ticker = ticker_at_1000_hz(start, 16, random);
         struct tick tick = {.woke_at = start + 10 * MILLISECOND, .until = start};
         for (; ticker_choose(&ticker, tick.woke_at), ticker.due_at < start + 16 * MILLISECOND;
              ticks++)
