@@ -12,7 +12,7 @@ near() {
 # which the share of alpha or beta is off.
 split_error() {
     "${@:4}" sampler run -r "$3" --max-overhead "${OVERHEAD:-30}" --hide descend -o out.folded -- \
-        "$TARGETS/split" "$1" "$2" > truth
+        ${LAUNCHER:+"$LAUNCHER"} "$TARGETS/split" "$1" "$2" > truth
     local alpha beta whole
     read -r alpha beta whole < <(tail -n 1 truth)
     cat truth out.folded
@@ -59,7 +59,7 @@ all_sleep() {
 
 @test "short bursts that are spread over 200 threads" {
     # In a session of its own, it cannot starve the sampler where sessions share the CPUs.
-    sampler run -r 299 --max-overhead 30 -o out.folded -- setsid "$TARGETS/split" pool 1 > /dev/null
+    LAUNCHER=setsid split_error pool 1 299
     assert_share out.folded ';(alpha|beta)\b' 70 100
     assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
 }
