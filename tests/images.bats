@@ -38,6 +38,16 @@ FOREVER=1000000000
     assert_share out "$A_IN_A" 1 100
 }
 
+@test "a library that the loader does not list at the first look never gets the other's names" {
+    # The loader lists no library of another namespace, as it does none that is half loaded.
+    PLUGINS_NAMESPACE=1 start_target plugins "$TARGETS"/twin-{a,b}-no-id.so 300000 300000
+    # A slow first look puts off the second.
+    ASAN_OPTIONS=detect_leaks=0 strace -f --seccomp-bpf -o /dev/null -P "/proc/$target_pid/auxv" \
+        -e trace=read -e inject=read:delay_enter=100ms:when=1 sampler attach "$target_pid" -q -r 999 -d 0.7 > out
+    assert_between "$(total out)" 1 1000
+    assert_none "$MISNAMED"
+}
+
 @test "a library without a build id that was copied over between two loads gets its new names" {
     cp "$TARGETS/twin-a-no-id.so" twin.so
     cp "$TARGETS/twin-b-no-id.so" next.so

@@ -233,6 +233,9 @@ static bool confirm(struct address_space *space, struct region *region)
     // successor. Only another read of the mappings, within that load's life, ties the two together.
     if (region->until < region->since)
         return false;
+    // An image that the loader does not list may have been on its way in or out.
+    if (space->loader.number_offset && !region->load.node)
+        return false;
     int64_t began = clock_now();
     if (image_was_overwritten(region->code.image) ||
         !image_is_loaded_at(region->code.image, space->process, region->header) ||

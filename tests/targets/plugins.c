@@ -2,6 +2,7 @@
  * plugins A B MICROSECONDS_A MICROSECONDS_B
  *
  * Loads library A, works in it under `with_a`, unloads it, and does the same with B, for ever.
+ * With PLUGINS_NAMESPACE set, it uses `dlmopen`.
  * On SIGUSR1 it stays busy in `resting`, with the library loaded.
  */
 #include "target.h"
@@ -26,7 +27,8 @@ FRAME static void resting(void)
 static inline __attribute__((always_inline)) void use(const char *path, const char *microseconds)
 {
     static bool is_ready;
-    void *library = dlopen(path, RTLD_LAZY);
+    void *library = getenv("PLUGINS_NAMESPACE") ? dlmopen(LM_ID_NEWLM, path, RTLD_LAZY)
+                                                : dlopen(path, RTLD_LAZY);
     REQUIRE(library);
     void (*work)(int64_t) = dlsym(library, "work");
     if (!is_ready)
