@@ -302,6 +302,24 @@ counts_are_exact() {
     assert_equal "$(total inuse_space '^env;')" 0
 }
 
+@test "run follows an exec by any thread, and takes what was in use for no leak" {
+    start_ready sampler run --mode heap --sample-bytes 1 -q -o heap.pb.gz -- "$HEAP/shapes" usurp
+    kill -USR1 "$(pgrep -P "$started_pid" -x shapes)"
+    wait_until test -s heap.pb.gz
+    wait "$started_pid"
+    split_values heap.pb.gz
+    assert_equal "$(total alloc_objects keep_1m)" 20
+    assert_equal "$(total inuse_objects keep_1m)" 0
+}
+
+@test "-t survives a filter that kills for the call which finds a thread's id" {
+    start_ready "$HEAP/shapes" threads
+    DENIED=get_robust_list,fatally profile -t --sample-bytes 1
+    cue
+    end_profile
+    assert_equal "$(total alloc_objects ';keep_as;')" 13
+}
+
 @test "run covers a child that is only forked" {
     # shellcheck disable=SC2016 # It is Perl.
     sampler run --mode heap -q -o heap.folded -- perl -e 'if (fork) { wait } else { $x = "x" x 1e7 . $$ }'

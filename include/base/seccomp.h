@@ -7,6 +7,7 @@ enum filtered_call {
     FILTERED_PTRACE,
     FILTERED_PROCESS_VM, // process_vm_readv and process_vm_writev.
     FILTERED_SCHED_SETATTR,
+    FILTERED_ROBUST_LIST,
     FILTERED_CALLS
 };
 

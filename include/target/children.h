@@ -15,6 +15,12 @@ void children_watch(pid_t pid);
 /** Reaps `tid` if it has exited, and never consumes a ptrace stop. True if it is no longer ours. */
 bool children_reap(pid_t tid);
 
+/**
+ * Takes the report of a ptrace stop that has no signal to lose. Until then, the kernel refuses
+ * every request for a thread that `exec` has given its process's id.
+ */
+void children_consume_stop(pid_t tid);
+
 /** Reaps those of our real children, adopted ones too, that have exited. */
 void children_reap_all(void);
 

@@ -15,6 +15,8 @@ static bool reaches_kernel(enum filtered_call call)
         return syscall(SYS_ptrace, PTRACE_INTERRUPT, 0, 0, 0) < 0 && errno == ESRCH;
     if (call == FILTERED_SCHED_SETATTR)
         return syscall(SYS_sched_setattr, 0, 0, 0) < 0 && errno == EINVAL;
+    if (call == FILTERED_ROBUST_LIST)
+        return syscall(SYS_get_robust_list, -1, 0, 0) < 0 && errno == ESRCH;
     return syscall(SYS_process_vm_readv, 0, 0, 0, 0, 0, 0) == 0 &&
            syscall(SYS_process_vm_writev, 0, 0, 0, 0, 0, 0) == 0;
 }

@@ -1,7 +1,8 @@
 #include "heap/thread_names.h"
 
 #include "base/clock.h"
-#include "target/procfs.h"
+#include "base/seccomp.h"
+#include "target/thread.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -56,7 +57,7 @@ void thread_names_begin_batch(struct thread_names *names)
 static bool list_threads_anew(struct thread_names *names)
 {
     int64_t began = clock_now();
-    if (began < names->next_search)
+    if (began < names->next_search || !seccomp_allows(FILTERED_ROBUST_LIST))
         return false;
     int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
     g_autoptr(GArray) tids = procfs_list_ids(process_directory(names->process), "task");
@@ -82,15 +83,12 @@ static pid_t find_listed(const struct thread_names *names, uint64_t thread_point
 
 static bool read_name(const struct thread_names *names, struct named *thread, pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("task/%d/comm", tid);
-    size_t size = 0;
-    g_autofree char *name =
-        tid ? procfs_read(process_directory(names->process), path, &size) : NULL;
-    if (!name || !size)
-        return false;
-    thread->tid = tid;
-    g_strlcpy(thread->name.text, name, MIN(size, sizeof thread->name.text)); // Less the newline.
-    return true;
+    struct thread_probe probe = thread_probe_make(names->process, tid, (struct thread_features){0});
+    bool is_read = tid && thread_read_name(&probe, &thread->name);
+    thread_probe_close(&probe, false);
+    if (is_read)
+        thread->tid = tid;
+    return is_read;
 }
 
 static void renew(struct thread_names *names, struct named *thread, uint64_t thread_pointer)

@@ -41,6 +41,11 @@ bool children_reap(pid_t tid)
     return reap(P_PID, tid, 0) != 0;
 }
 
+void children_consume_stop(pid_t tid)
+{
+    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+}
+
 void children_reap_all(void)
 {
     while (reap(P_ALL, 0, __WNOTHREAD) > 0) {

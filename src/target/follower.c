@@ -242,15 +242,18 @@ static void on_exec(struct follower *self, struct followed *thread, pid_t former
     resume(thread, 0);
 }
 
-static void on_exit_of(struct follower *self, const struct followed *thread)
+static void on_exit_of(struct follower *self, const struct followed *thread, unsigned long status)
 {
     struct hold hold = take_as_is(thread);
+    long call = hold.stopped ? arch_stopped_syscall(hold.tid, &hold.context).call.number : -1;
     struct task_stat stat;
-    bool leaves_others = hold.stopped &&
-                         arch_stopped_syscall(hold.tid, &hold.context).call.number == SYS_exit &&
+    bool leaves_others = call == SYS_exit &&
                          procfs_read_stat(process_directory(thread->process), "stat", &stat) &&
                          stat.threads > 1 + (stat.state == 'Z');
-    if (!leaves_others)
+    // Another thread has called `exec`, or else `exit_group`, and its own stop tells which.
+    if (status == 0 && call != SYS_exit && call != SYS_exit_group)
+        self->events.leaving(self->events.context, thread->process);
+    else if (!leaves_others)
         self->events.ended(self->events.context, thread->process, false);
     resume(thread, 0);
 }
@@ -259,6 +262,8 @@ static void on_stop(struct follower *self, pid_t tid, int status)
 {
     int event = status >> 8;
     unsigned long message = 0;
+    if (event == PTRACE_EVENT_EXEC)
+        children_consume_stop(tid);
     if (event && event != PTRACE_EVENT_STOP)
         ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
     struct followed *thread = find_or_add(self, tid);
@@ -269,7 +274,7 @@ static void on_stop(struct follower *self, pid_t tid, int status)
     } else if (event == PTRACE_EVENT_EXEC) {
         on_exec(self, thread, (pid_t)message);
     } else if (event == PTRACE_EVENT_EXIT) {
-        on_exit_of(self, thread);
+        on_exit_of(self, thread, message);
     } else if (event && event != PTRACE_EVENT_STOP) {
         const struct followed *child = find_or_add(self, (pid_t)message);
         if (!child || child->process != thread->process)

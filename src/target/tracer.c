@@ -87,19 +87,13 @@ void hold_take(struct hold *hold, int status)
     disturbance_repair(hold);
 }
 
-static void consume_stop(pid_t tid)
-{
-    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
-}
-
 /**
  * We may be held up between seizing a thread and interrupting it. If it calls `exec` meanwhile, it
  * must not get further than the end of that call, where its privilege can still be restored.
  */
 static void stop_after_exec(struct tracer *tracer, const struct seized *thread, pid_t tid)
 {
-    // The kernel takes no request for a thread that has a new id, until this stop is consumed.
-    consume_stop(tid);
+    children_consume_stop(tid);
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     ptrace(PTRACE_CONT, tid, NULL, NULL);
     seized_add(tracer->seized, thread);
@@ -162,7 +156,7 @@ bool hold_keep(struct hold *hold)
 {
     // A stop is reported until it is consumed, and consuming one with a signal could lose that.
     if (!hold->signal) {
-        consume_stop(hold->tid);
+        children_consume_stop(hold->tid);
         return true;
     }
     hold->stopped = false;

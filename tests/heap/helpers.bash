@@ -14,8 +14,9 @@ is_sampling_or_gone() {
 }
 
 # profile OPTION...: starts a heap profile of the target, and returns once it samples.
+# The sampler is denied the calls in DENIED.
 profile() {
-    start sampler attach "$target_pid" --mode heap -o heap.pb.gz --stats stats.json "$@" 2> summary
+    start ${DENIED:+"$TARGETS/deny" "$DENIED"} sampler attach "$target_pid" --mode heap -o heap.pb.gz --stats stats.json "$@" 2> summary
     sampler_pid=$started_pid
     wait_until is_sampling_or_gone "$sampler_pid"
     is_sampling "$sampler_pid" || fail "$(< summary)"

@@ -203,6 +203,21 @@ static void become(void)
     execl(argument, argument, NULL);
 }
 
+static void *exec_true(void *unused)
+{
+    execl("/bin/true", "true", NULL);
+    return unused;
+}
+
+/** A thread other than the first calls `exec`. */
+static void usurp(void)
+{
+    keep_1m();
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, exec_true, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
 static void *print_statistics(void *unused)
 {
     pause_until(now() + 50000000);
@@ -254,9 +269,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*act)(void);
-    } shapes[] = {SHAPE(sizes),   SHAPE(leak),     SHAPE(burst),      SHAPE(stacks),
-                  SHAPE(library), SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent),
-                  SHAPE(become),  SHAPE(deadlock), SHAPE(scribble),   SHAPE(threads)};
+    } shapes[] = {SHAPE(sizes),    SHAPE(leak),       SHAPE(burst),  SHAPE(stacks), SHAPE(library),
+                  SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent), SHAPE(become), SHAPE(deadlock),
+                  SHAPE(scribble), SHAPE(threads),    SHAPE(usurp)};
     size_t index = 0;
     REQUIRE(argc > 1);
     while (strcmp(shapes[index].name, argv[1]) != 0)

@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     unsigned number;
 } CALLS[] = {CALL(bpf),    CALL(perf_event_open), CALL(process_vm_readv), CALL(process_vm_writev),
-             CALL(ptrace), CALL(sched_setattr)};
+             CALL(ptrace), CALL(sched_setattr),   CALL(get_robust_list)};
 enum {
     KNOWN = sizeof CALLS / sizeof *CALLS
 };
