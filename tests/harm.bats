@@ -206,7 +206,8 @@ transfer_stays_whole() {
 @test "two samplers that follow a common ancestor leave each other alone" {
     # shellcheck disable=SC2016
     run -0 timeout -s KILL 30 bash -c 'for out in a b; do sampler attach $$ -s -d 1 -q -r 20000 -o $out.folded & done; wait'
-    assert_share a.folded '^sampler;\[unsampled\]$' 1 100
+    # The time of threads that began after the attach is pooled under the ancestor's name.
+    assert_share a.folded '^(sampler|bash);\[unsampled\]$' 25 100
 }
 
 @test "a thread in vfork delays neither the others nor the deadline, and is left free" {
