@@ -3,6 +3,8 @@
 #include "heap/residence.h"
 #include "unwind/stack_copy.h"
 
+#include <glib.h>
+
 /** Reads what an agent has sampled, and paces it. Nothing here stops the target. */
 struct ring;
 
@@ -13,6 +15,15 @@ struct heap_sample {
     struct stack_copy copy;
     uint64_t thread; // For `thread_names_find`.
 };
+
+/** Room for one fetch. Rings share it, since each may fill megabytes. */
+struct ring_copy {
+    GArray *marks;
+    GByteArray *bytes;
+};
+
+struct ring_copy ring_copy_make(void);
+void ring_copy_clear(struct ring_copy *copy);
 
 struct ring_losses {
     uint64_t dropped, dropped_bytes; // The ring was full, or a record made no sense.
@@ -36,9 +47,9 @@ void ring_stop(struct ring *ring);
 void ring_forbid_kernel_calls(struct ring *ring);
 
 /** Copies out the new samples and frees their room. Fails once the agent is no longer ours. */
-MUST_CHECK bool ring_fetch(struct ring *ring);
+MUST_CHECK bool ring_fetch(struct ring *ring, struct ring_copy copy);
 
-/** Gives the next fetched sample, whose bytes live until the next fetch. */
+/** Gives the next fetched sample, whose bytes live until the next fetch into that copy. */
 MUST_CHECK bool ring_next(struct ring *ring, struct heap_sample *sample);
 
 /** How full the last fetch found the ring, from 0 to 1. */

@@ -25,6 +25,7 @@ struct heap_books {
     GArray *accounts; // Of struct heap_account. The index is also that in `growth`.
     struct growth *growth;
     GArray *shares; // Of struct heap_share.
+    struct ring_copy fetched;
 };
 
 struct heap_books heap_books_make(void);

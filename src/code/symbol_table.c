@@ -20,7 +20,10 @@ struct entry {
 struct symbol_table {
     GArray *entries; // By start. Choosing among aliases waits for a lookup, which reads few names.
     GStringChunk *made_names;
+    GHashTable *by_name; // What was asked for, found or not: each new process asks the same.
 };
+
+G_LOCK_DEFINE_STATIC(by_name);
 
 static struct entry *entry_at(const struct symbol_table *table, size_t index)
 {
@@ -163,15 +166,27 @@ bool symbol_table_at(const struct symbol_table *table, uint64_t address, struct 
     return unsized && !nearest_is_inside && describe(table, unsized, symbol);
 }
 
-bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol)
+static struct entry *search_name(const struct symbol_table *table, const char *name)
 {
-    const struct entry *best = NULL;
+    struct entry *best = NULL;
     for (size_t index = 0; index < table->entries->len; index++) {
-        const struct entry *entry = entry_at(table, index);
+        struct entry *entry = entry_at(table, index);
         if (strcmp(entry->name, name) == 0 && (!best || (best->is_local && !entry->is_local)))
             best = entry;
     }
-    return best && describe(table, best, symbol);
+    return best;
+}
+
+bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol)
+{
+    void *entry;
+    G_LOCK(by_name);
+    if (!g_hash_table_lookup_extended(table->by_name, name, NULL, &entry)) {
+        entry = search_name(table, name);
+        g_hash_table_insert(table->by_name, g_strdup(name), entry);
+    }
+    G_UNLOCK(by_name);
+    return entry && describe(table, entry, symbol);
 }
 
 /** Inserts sorted entries, as many at a time as belong in one place: a whole PLT, as a rule. */
@@ -212,6 +227,7 @@ struct symbol_table *symbol_table_read(const uint8_t *bytes, size_t size)
     struct symbol_table *table = g_new(struct symbol_table, 1);
     table->entries = g_array_new(false, false, sizeof(struct entry));
     table->made_names = g_string_chunk_new(4096);
+    table->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     SCOPED(elf_view_close) struct elf_view view = elf_view_open((struct span){bytes, size});
     struct elf_dynamic dynamic = elf_dynamic_read(&view);
@@ -232,5 +248,6 @@ void symbol_table_destroy(struct symbol_table *table)
         return;
     g_array_unref(table->entries);
     g_string_chunk_free(table->made_names);
+    g_hash_table_unref(table->by_name);
     g_free(table);
 }

@@ -29,8 +29,7 @@ struct ring {
     // The last fetch: the marks and the bytes from `begin` to `end`, and where `ring_next` is.
     uint64_t begin, end, cursor;
     int64_t fetched_at;
-    GArray *marks;
-    GByteArray *bytes;
+    struct ring_copy copy; // Borrowed.
     // A writer that is slow to finish holds the tail back. These records after it have been read.
     GHashTable *read_early;
 };
@@ -87,12 +86,7 @@ struct ring *ring_start(const struct residence *residence, uint64_t sample_bytes
         return NULL;
     settings.session = session;
     struct ring *ring = g_new(struct ring, 1);
-    *ring = (struct ring){residence,
-                          settings,
-                          pace,
-                          .marks = g_array_new(false, false, sizeof(uint32_t)),
-                          .bytes = g_byte_array_new(),
-                          .read_early = g_hash_table_new(NULL, NULL)};
+    *ring = (struct ring){residence, settings, pace, .read_early = g_hash_table_new(NULL, NULL)};
     return ring;
 }
 
@@ -100,8 +94,6 @@ void ring_destroy(struct ring *ring)
 {
     if (!ring)
         return;
-    g_array_unref(ring->marks);
-    g_byte_array_unref(ring->bytes);
     g_hash_table_unref(ring->read_early);
     g_free(ring);
 }
@@ -145,8 +137,8 @@ static bool read_stretch(struct ring *ring)
     unsigned offset = (unsigned)offset_of(ring, ring->begin), first = (unsigned)first_part(ring);
     unsigned second = (unsigned)(ring->end - ring->begin) - first;
     unsigned overrun = second ? AGENT_MAX_RECORD : 0;
-    uint32_t *marks = (void *)g_array_set_size(ring->marks, (first + second) / unit)->data;
-    uint8_t *bytes = g_byte_array_set_size(ring->bytes, first + overrun + second)->data;
+    uint32_t *marks = (void *)g_array_set_size(ring->copy.marks, (first + second) / unit)->data;
+    uint8_t *bytes = g_byte_array_set_size(ring->copy.bytes, first + overrun + second)->data;
     uint64_t their_marks = RESIDENCE_DATA(ring->residence, committed);
     uint64_t their_bytes = RESIDENCE_DATA(ring->residence, ring);
     return read_bulk(ring, their_marks + offset / unit * sizeof *marks, marks,
@@ -160,11 +152,11 @@ static bool read_stretch(struct ring *ring)
 static const struct agent_record *record_at(const struct ring *ring, uint64_t position)
 {
     uint64_t index = position - ring->begin;
-    if (g_array_index(ring->marks, uint32_t, index / AGENT_RECORD_ALIGNMENT) !=
+    if (g_array_index(ring->copy.marks, uint32_t, index / AGENT_RECORD_ALIGNMENT) !=
         agent_commit_mark(ring->settings.session, position))
         return NULL;
     index += index < first_part(ring) ? 0 : AGENT_MAX_RECORD;
-    const struct agent_record *record = (const void *)(ring->bytes->data + index);
+    const struct agent_record *record = (const void *)(ring->copy.bytes->data + index);
     bool fits = record->length % AGENT_RECORD_ALIGNMENT == 0 &&
                 record->length <= AGENT_MAX_RECORD && record->length <= ring->end - position &&
                 record->length >= sizeof *record + record->stack_size;
@@ -186,8 +178,20 @@ static bool read_control(struct ring *ring)
     return true;
 }
 
-bool ring_fetch(struct ring *ring)
+struct ring_copy ring_copy_make(void)
 {
+    return (struct ring_copy){g_array_new(false, false, sizeof(uint32_t)), g_byte_array_new()};
+}
+
+void ring_copy_clear(struct ring_copy *copy)
+{
+    g_array_unref(copy->marks);
+    g_byte_array_unref(copy->bytes);
+}
+
+bool ring_fetch(struct ring *ring, struct ring_copy copy)
+{
+    ring->copy = copy;
     uint64_t *tail = &ring->pace.shared.tail;
     ring->cursor = ring->end;
     if (!read_control(ring))

@@ -14,17 +14,19 @@ struct occupant {
 struct heap_ledger {
     struct heap_books *books;
     uint32_t labels, slot_count;
-    GHashTable *accounts;      // Index plus 1, by stack.
-    GHashTable *shares;        // The same, by stack and labels.
-    struct occupant *occupant; // By slot. Only the pages that samples fall on take memory.
+    GHashTable *accounts; // Index plus 1, by stack.
+    GHashTable *shares;   // The same, by stack and labels.
+    // Samples scatter over the slots, so whole occupants there would touch megabytes a process.
+    uint32_t *tenancy; // By slot: an index into `occupants`, plus 1.
+    GArray *occupants;
 };
 
 struct heap_books heap_books_make(void)
 {
-    return (struct heap_books){collector_create(profile_create(PROFILE_HEAP)),
-                               g_array_new(false, false, sizeof(struct heap_account)),
-                               growth_create(),
-                               g_array_new(false, false, sizeof(struct heap_share))};
+    return (struct heap_books){
+        collector_create(profile_create(PROFILE_HEAP)),
+        g_array_new(false, false, sizeof(struct heap_account)), growth_create(),
+        g_array_new(false, false, sizeof(struct heap_share)), ring_copy_make()};
 }
 
 void heap_books_clear(struct heap_books *books)
@@ -33,6 +35,7 @@ void heap_books_clear(struct heap_books *books)
     g_array_unref(books->accounts);
     g_array_unref(books->shares);
     growth_destroy(books->growth);
+    ring_copy_clear(&books->fetched);
 }
 
 void heap_books_note_growth(struct heap_books *books, int64_t time)
@@ -89,8 +92,12 @@ struct heap_ledger *heap_ledger_create(struct heap_books *books, uint32_t labels
                                        uint32_t slot_count)
 {
     struct heap_ledger *ledger = g_new(struct heap_ledger, 1);
-    *ledger = (struct heap_ledger){books, labels, slot_count, g_hash_table_new(NULL, NULL),
-                                   g_hash_table_new(NULL, NULL)};
+    *ledger = (struct heap_ledger){books,
+                                   labels,
+                                   slot_count,
+                                   g_hash_table_new(NULL, NULL),
+                                   g_hash_table_new(NULL, NULL),
+                                   .occupants = g_array_new(false, true, sizeof(struct occupant))};
     return ledger;
 }
 
@@ -100,7 +107,8 @@ void heap_ledger_destroy(struct heap_ledger *ledger)
         return;
     g_hash_table_unref(ledger->accounts);
     g_hash_table_unref(ledger->shares);
-    g_free(ledger->occupant);
+    g_free(ledger->tenancy);
+    g_array_unref(ledger->occupants);
     g_free(ledger);
 }
 
@@ -108,10 +116,13 @@ static void occupy(struct heap_ledger *ledger, uint32_t share, const struct heap
 {
     if (sample->slot == AGENT_NO_SLOT)
         return;
-    if (!ledger->occupant)
-        ledger->occupant = g_new0(struct occupant, ledger->slot_count);
+    if (!ledger->tenancy)
+        ledger->tenancy = g_new0(uint32_t, ledger->slot_count);
+    uint32_t *number = &ledger->tenancy[sample->slot];
+    if (!*number)
+        *number = g_array_set_size(ledger->occupants, ledger->occupants->len + 1)->len;
     // A sample whose writer was slow can arrive after the one that replaced it.
-    struct occupant *occupant = &ledger->occupant[sample->slot];
+    struct occupant *occupant = &g_array_index(ledger->occupants, struct occupant, *number - 1);
     if (sample->position >= occupant->position)
         *occupant = (struct occupant){share, sample->position, sample->objects, sample->bytes};
 }
@@ -180,11 +191,12 @@ double heap_ledger_settle(struct heap_ledger *ledger, const uint64_t *live)
         empty(heap_books_at(ledger->books, share->account));
     }
     double total = 0;
-    for (uint32_t word = 0; live && ledger->occupant && word < ledger->slot_count / 64; word++) {
+    for (uint32_t word = 0; live && ledger->tenancy && word < ledger->slot_count / 64; word++) {
         for (uint64_t bits = live[word]; bits; bits &= bits - 1) {
+            uint32_t number = ledger->tenancy[word * 64 + (unsigned)__builtin_ctzll(bits)];
             const struct occupant *occupant =
-                &ledger->occupant[word * 64 + (unsigned)__builtin_ctzll(bits)];
-            if (!occupant->share)
+                number ? &g_array_index(ledger->occupants, struct occupant, number - 1) : NULL;
+            if (!occupant || !occupant->share)
                 continue;
             struct heap_share *share = share_at(ledger->books, occupant->share - 1);
             keep(&share->part, occupant);

@@ -69,7 +69,12 @@ static bool attach(struct injector *injector, void *context)
 
 bool heap_roster_attach(struct heap_roster *roster, struct process *process, struct error *err)
 {
-    return injector_run(process, attach, &(struct errand){roster, NULL, err});
+    if (injector_run(process, attach, &(struct errand){roster, NULL, err}))
+        return true;
+    // A process that ends meanwhile makes any step fail, for what seems another cause.
+    if (!totals_resident(process).total)
+        fail(err, ESRCH, NULL, "cannot attach to process %d", process_pid(process));
+    return false;
 }
 
 static void warn_refused(struct heap_roster *roster, pid_t pid, const struct error *err)
@@ -83,11 +88,10 @@ static void warn_refused(struct heap_roster *roster, pid_t pid, const struct err
 
 static void add_children(struct process *process, GArray *pids)
 {
-    struct thread_features features = thread_detect_features(process);
     g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
     for (unsigned index = 0; index < tids->len; index++) {
-        struct thread_probe probe =
-            thread_probe_make(process, g_array_index(tids, pid_t, index), features);
+        struct thread_probe probe = thread_probe_make(process, g_array_index(tids, pid_t, index),
+                                                      (struct thread_features){0});
         thread_read_children(&probe, pids);
         thread_probe_close(&probe, false);
     }

@@ -66,6 +66,13 @@ static bool root_has_ended(struct heap_source *self)
     return root || !totals_resident(self->process).total || !follow_exec(self);
 }
 
+/** By how much the rests are longer, since each process costs a read whether it allocates or not.
+ */
+static int64_t crowding(const struct heap_roster *roster)
+{
+    return CLAMP(roster->subjects->len / 8, 1, 8);
+}
+
 static void read_until_end(struct heap_source *self)
 {
     int64_t now = clock_now(), settle_at = now;
@@ -77,14 +84,15 @@ static void read_until_end(struct heap_source *self)
             heap_books_note_growth(&self->roster.books, now);
             if (self->options.subprocesses && !self->options.launch)
                 heap_roster_attach_descendants(&self->roster, self->process);
-            settle_at = clock_now() + SETTLE_INTERVAL;
+            settle_at = clock_now() + crowding(&self->roster) * SETTLE_INTERVAL;
         }
         ended = root_has_ended(self);
+        int64_t rest = MIN(crowding(&self->roster) * IDLE_REST, end - now);
         self->sample_count = heap_roster_samples(&self->roster);
         g_mutex_unlock(&self->roster.lock);
         // Even the shortest rest lets others have the lock.
         if (!ended)
-            g_usleep(fill > BUSY_FILL ? 1 : (gulong)(MIN(IDLE_REST, end - now) / MICROSECOND));
+            g_usleep(fill > BUSY_FILL ? 1 : (gulong)(rest / MICROSECOND));
     }
 }
 

@@ -106,7 +106,7 @@ bool heap_subject_drain(struct heap_subject *subject)
 {
     struct collector *collector = subject->books->collector;
     struct ring *ring = subject->session->ring;
-    if (!ring_fetch(ring))
+    if (!ring_fetch(ring, subject->books->fetched))
         return false;
     collector_begin_batch(collector);
     thread_names_begin_batch(subject->threads);
