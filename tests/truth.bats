@@ -64,6 +64,13 @@ all_sleep() {
     assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
 }
 
+@test "threads that mostly queue are seldom stopped in vain, and their wait is not overstated" {
+    sampler run -r 299 --max-overhead 30 -o out.folded --stats stats.json -- setsid "$TARGETS/split" relay 3 > truth
+    assert_between "$(jq '.stops_discarded / .stops' stats.json)" 0 0.7
+    assert_share out.folded ';epoll_wait$' 0 "$(awk 'END { print 100 - 100 * ($1 + $2) / $3 }' truth)"
+    assert_share out.folded ';(alpha|beta)\b' 40 100
+}
+
 @test "an attach counts the CPU time used during it, and no more" {
     start_target crowd 50
     local before

@@ -6,6 +6,7 @@
 #include "capture/skid.h"
 #include "capture/stack_window.h"
 #include "capture/ticker.h"
+#include "target/sleep_clock.h"
 #include "target/thread.h"
 #include "target/tracer.h"
 
@@ -16,6 +17,7 @@ struct account {
     int64_t cpu;
     int64_t provisional;        // The sum of the samples' provisional times.
     int64_t in_calls, in_doubt; // Parts of that.
+    int64_t escaped;            // What stops stand for that came too late for their burst.
     struct near_ticks near;
     int64_t latest; // The last sample's part.
     unsigned samples;
@@ -76,7 +78,9 @@ struct watched_thread {
     struct stop_request request;
     struct budget pauses;
     int64_t usual_pause, pauses_averaged;
-    int64_t queued_at;                // When a stop last found it waiting for a CPU.
+    int64_t queued_at;       // When it was last found waiting for a CPU.
+    int64_t excess_delay;    // How much longer it has lately waited for a CPU than had one.
+    uint64_t uncounted_runs; // Those that `times` lacks.
     unsigned spin_debt, spin_backoff; // Stops to make without spinning, now and after a failure.
     enum retake retake;
     struct remembered_regs remembered;
@@ -97,7 +101,7 @@ struct watched_process {
     pid_t parent;
     int64_t found_at, last_birth_at; // 0 for what was there from the start.
     bool before_exec;                // Forked, and likely about to call `exec`.
-    bool sampled, gone;
+    bool is_parent, sampled, gone;
 
     int task_directory;
     GHashTable *threads; // By id.
@@ -112,6 +116,13 @@ struct watched_process {
     int64_t children_cpu_at_start, children_cpu;
 };
 
+/** The scheduler's clock on the CPU that a tick ran on. */
+struct compared_clock {
+    uint64_t tick;
+    int cpu;
+    struct cpu_clock clock;
+};
+
 struct watch {
     struct capture_options options;
     struct process *root;
@@ -124,6 +135,7 @@ struct watch {
     struct tick tick;
     int64_t
         checkup_at; // The last tick that also did what is too slow to change between fast ticks.
+    struct compared_clock scheduler_clock;
     bool stopped_one_this_tick, looked_twice_this_tick;
 
     struct budget searching; // For threads that woke, and for new threads.
@@ -166,6 +178,18 @@ static inline bool thread_naps(const struct watched_thread *thread, int64_t now)
 static inline bool watch_is_checkup(const struct watch *watch)
 {
     return watch->checkup_at == watch->tick.woke_at;
+}
+
+/** Among many processes, those that have shown no new thread or child take turns to be searched. */
+static inline bool watch_may_search(const struct watch *watch,
+                                    const struct watched_process *process)
+{
+    enum {
+        TURNS = 8
+    };
+    return watch->processes->len <= ALWAYS_ACTIVE || process->is_parent ||
+           watch->tick.woke_at - MAX(process->found_at, process->last_birth_at) < SECOND ||
+           (watch->tick.number + (uint64_t)process_pid(process->process)) % TURNS == 0;
 }
 
 /** Returns an event about `thread`, or about the root process if that is NULL. */

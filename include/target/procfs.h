@@ -36,6 +36,12 @@ struct task_stat {
     int64_t resident_bytes;
 };
 
+/** The fields of a `sched` file that we use. */
+struct task_sched {
+    int64_t last_ran;  // On its CPU's own clock; 0 if it has since been moved to another.
+    uint64_t switches; // How often it has left a CPU.
+};
+
 /** Returns the whole file and a NUL, to g_free, or NULL with errno. `size` may be NULL. */
 char *procfs_read(int directory, const char *path, size_t *size);
 
@@ -44,6 +50,7 @@ char *procfs_read_descriptor(int fd, size_t *size);
 
 MUST_CHECK bool procfs_parse_stat(const char *text, struct task_stat *stat);
 MUST_CHECK bool procfs_read_stat(int directory, const char *path, struct task_stat *stat);
+MUST_CHECK bool procfs_parse_sched(const char *text, struct task_sched *sched);
 
 /** Returns the text after `key:` and its blanks in a file such as `status`, or NULL. */
 const char *procfs_field(const char *text, const char *key);

@@ -24,5 +24,11 @@ struct sleep_reading sleep_clock_read(struct sleep_clock *clock, struct process 
 /** How often the thread has given up its CPU by itself, stops included; negative if it is gone. */
 int64_t sleep_count(struct process *process, pid_t tid);
 
-/** When a thread that waits for the caller's CPU last ran on it; 0 if the kernel does not say. */
-int64_t sleep_clock_last_ran_here(struct process *process, pid_t tid);
+/** A CPU's clock leaves out interrupts and stolen time, so it only ever falls further behind. */
+struct cpu_clock {
+    int64_t compared_at; // 0 if the kernel does not show it.
+    int64_t behind;
+};
+
+/** Compares the clock of the caller's CPU. A delay can only make it seem further behind. */
+struct cpu_clock sleep_clock_compare_here(void);

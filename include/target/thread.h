@@ -15,6 +15,7 @@ enum thread_file {
     THREAD_STAT,
     THREAD_COMM,
     THREAD_CHILDREN,
+    THREAD_SCHED,
     THREAD_FILES
 };
 
@@ -61,6 +62,7 @@ void thread_probe_close(struct thread_probe *probe, bool keep_times);
 /* Each of these fails once the thread is gone. */
 MUST_CHECK bool thread_read_times(struct thread_probe *probe, struct thread_times *times);
 MUST_CHECK bool thread_read_stat(struct thread_probe *probe, struct task_stat *stat);
+MUST_CHECK bool thread_read_sched(struct thread_probe *probe, struct task_sched *sched);
 bool thread_read_name(struct thread_probe *probe, struct task_name *name);
 
 /** Fills `block` if it returns THREAD_BLOCKED. */

@@ -38,18 +38,23 @@ static enum place find_place(const struct watch *watch, const struct hold *hold,
         return PLACE_GONE;
     bool kept_cpu = thread->probe.features.schedstat && times.runs == request->times.runs;
     approach->waited = kept_cpu ? 0 : times.delay - request->times.delay;
-    int64_t unexplained = approach->stopped_at - request->asked_at - approach->waited;
+    int64_t latency = approach->stopped_at - request->asked_at;
+    int64_t unexplained = latency - approach->waited;
     if (hold->syscall.outcome == SYSCALL_RETURNED && unexplained > PROMPT_STOP)
         approach->worked = CLAMP(times.cpu - request->times.cpu, 0, unexplained);
     // It may have got its CPU between our look and the interrupt, and then has run for longer.
-    int64_t latency = approach->stopped_at - request->asked_at;
     bool had_begun = !request->shares_our_cpu && hold->syscall.outcome == SYSCALL_NONE &&
                      latency <= PROMPT_STOP && times.cpu - request->times.cpu > latency;
     if (kept_cpu || had_begun || approach->worked > watch->ticker.scheduler_tick)
         return PLACE_OWN_CPU;
-    if (hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR &&
-        syscall_is_wait(&hold->syscall.call))
+    bool has_returned = hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR;
+    if (has_returned && syscall_is_wait(&hold->syscall.call))
         return PLACE_QUEUE;
+    // One that we displaced inside a call needs a single run to stop. Any other has slept. Where
+    // CPUs are idle, it stands for the wait's slow wake-up, which no stop can catch.
+    if (hold->syscall.outcome != SYSCALL_NONE && !has_returned && thread->excess_delay > 0 &&
+        (!request->shares_our_cpu || times.runs > request->times.runs + 1))
+        return PLACE_ASLEEP;
     return thread->probe.features.schedstat ? place_after_wait(hold, request, approach)
                                             : PLACE_OWN_CPU;
 }

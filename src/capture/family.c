@@ -70,7 +70,9 @@ static void search(struct watch *watch, bool every_thread, bool are_new)
         return;
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
     for (unsigned index = 0; index < watch->processes->len; index++) {
-        const struct watched_process *process = watch->processes->pdata[index];
+        struct watched_process *process = watch->processes->pdata[index];
+        if (!every_thread && !watch_may_search(watch, process))
+            continue;
         for (unsigned place = 0; place < process->active->len; place++) {
             struct watched_thread *thread = process->active->pdata[place];
             if (every_thread || !thread->asleep || thread->changed_at > thread->children_read_at) {
@@ -79,6 +81,7 @@ static void search(struct watch *watch, bool every_thread, bool are_new)
             }
             stop_serve_ready(watch);
         }
+        process->is_parent |= pids->len > 0;
         add_children(watch, pids, are_new);
         g_array_set_size(pids, 0);
     }

@@ -131,7 +131,12 @@ static void settle_account(struct watch *watch, struct watched_thread *thread,
     // Looks that were skipped would have found as much as those that were made.
     largest_scale *=
         MIN(1 + (double)account->unwatched / (double)MAX(account->watched, 1), LARGEST_SCALE);
-    int64_t placed = MIN(account->cpu, (int64_t)(largest_scale * (double)account->provisional));
+    // As many bursts began while a stop was on its way as ended, and no sample speaks for those.
+    double seen = (double)account->provisional + (double)account->escaped;
+    int64_t caught = account->escaped
+                         ? (int64_t)((double)account->cpu * (double)account->provisional / seen)
+                         : account->cpu;
+    int64_t placed = MIN(caught, (int64_t)(largest_scale * (double)account->provisional));
     double scale = (double)placed / (double)MAX(account->provisional, 1);
     if (account->samples > 0) {
         struct event event = watch_event(watch, thread, EVENT_SETTLE);
@@ -155,6 +160,7 @@ static void join_pool(struct watch *watch, struct watched_thread *thread)
         send_time(watch, thread, EVENT_POOL, 0, 0);
     watch->pool.cpu += thread->account.cpu;
     watch->pool.provisional += thread->account.provisional;
+    watch->pool.escaped += thread->account.escaped;
     watch->pool.watched += thread->account.watched;
     watch->pool.unwatched += thread->account.unwatched;
     watch->pool.samples += thread->account.samples;

@@ -4,16 +4,16 @@
 #include "capture/family.h"
 #include "capture/ledger.h"
 #include "capture/roster.h"
+#include "capture/run_queue.h"
 #include "capture/sleeper.h"
 #include "capture/stop.h"
-#include "target/sleep_clock.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #define RECENTLY SECOND
 #define BURST_MEMORY (50 * MILLISECOND)
 #define JUST_NOW (10 * MICROSECOND)
+#define ENTERING_A_WAIT (7 * MICROSECOND)
 
 // A thread that moves while we copy its stack is tried again, since it may now be running.
 enum {
@@ -24,17 +24,6 @@ static bool has_not_run(const struct watched_thread *thread)
 {
     return (thread->asleep || thread->exited) && thread->probe.features.schedstat &&
            thread->times.runs == thread->asleep_runs;
-}
-
-/** Whether a runnable thread is surely waiting for a CPU, which spares it a useless stop. */
-static bool is_surely_queued(const struct watch *watch, const struct watched_thread *thread)
-{
-    if (!thread->probe.features.schedstat)
-        return false;
-    // A CPU with one thread may go without ticks, so ask this only of a thread that has to share.
-    return thread->times.runs == 0 ||
-           (thread->read_at - thread->queued_at < RECENTLY &&
-            thread->read_at - thread->changed_at > watch->ticker.scheduler_tick * 3 / 2);
 }
 
 /** Wall mode: a sleeper that has been woken, but has no CPU yet, is runnable with the same stack.
@@ -74,7 +63,10 @@ static bool sample_blocked(struct watch *watch, struct watched_thread *thread,
 {
     if (watch->options.wall)
         return sleeper_sample(watch, thread, block, time, is_retake);
-    return !has_just_blocked(thread) || sleeper_sample(watch, thread, block, time, false);
+    // The longer our look took, the more of the threads that it catches were still at other work.
+    double in_wait = MIN((double)ENTERING_A_WAIT / (double)(clock_now() - thread->read_at + 1), 1);
+    return !has_just_blocked(thread) ||
+           sleeper_sample(watch, thread, block, (int64_t)(in_wait * (double)time), false);
 }
 
 /** Such a thread has no stack of ours to see, and a stop would fail the request that it serves. */
@@ -86,23 +78,18 @@ static void sample_kernel_worker(struct watch *watch, struct watched_thread *thr
     ledger_add_sample(watch, thread, &sample);
 }
 
-/** Whether our timer took the CPU from the thread, though another may have had it before us. */
-static bool was_displaced(const struct tick *tick, const struct watched_thread *thread)
-{
-    if (thread->probe.stat.processor != sched_getcpu())
-        return false;
-    int64_t ran = sleep_clock_last_ran_here(thread->process->process, thread->probe.tid);
-    return ran >= tick->due_at && ran <= tick->due_at + tick->allowance;
-}
-
 static void sample_runnable(struct watch *watch, struct watched_thread *thread, int64_t time)
 {
     const struct tick *tick = &watch->tick;
     // Whatever gave us a CPU at last may have started the thread's burst, or be its end.
     bool is_late = !watch->options.wall && !tick->is_punctual && thread_naps(thread, tick->woke_at);
-    if (is_late ? was_displaced(tick, thread)
-                : watch->options.wall || !is_surely_queued(watch, thread))
-        stop_request(watch, thread, time, is_late ? STOP_DISPLACED : STOP_RUNNING);
+    enum standing standing = watch->options.wall ? STANDING_UNKNOWN
+                             : is_late           ? run_queue_ask_scheduler(watch, thread)
+                                                 : run_queue_standing(watch, thread);
+    if (standing == STANDING_DISPLACED)
+        stop_request(watch, thread, time, STOP_DISPLACED);
+    else if (standing == STANDING_UNKNOWN && !is_late)
+        stop_request(watch, thread, time, STOP_RUNNING);
 }
 
 static void sample(struct watch *watch, struct watched_thread *thread, int64_t time,

@@ -19,6 +19,7 @@ static const double CLOCK_READING_SHARE = 0.002;
 
 #define SHORT_BURST MILLISECOND
 #define CHURN_MEMORY SECOND
+#define DELAY_MEMORY (20 * MILLISECOND)
 #define IDLE_BEFORE_QUIET SECOND
 #define PAUSE_MEMORY (40 * MILLISECOND)
 
@@ -57,6 +58,8 @@ bool roster_read_times(struct watched_thread *thread)
     }
     if (bursts > 0 && used / bursts < SHORT_BURST)
         thread->burst_at = now;
+    thread->excess_delay = CLAMP(thread->excess_delay + times.delay - thread->times.delay - used,
+                                 -DELAY_MEMORY, DELAY_MEMORY);
     thread->account.cpu += used;
     thread->process->explained += used;
     thread->times = times;
@@ -211,8 +214,11 @@ static int64_t read_clock(const struct watch *watch, struct watched_process *pro
 
 void roster_refresh(struct watch *watch, struct watched_process *process, bool thorough)
 {
-    if (!thorough && !watch_is_checkup(watch) &&
-        watch->tick.woke_at - process->last_birth_at > CHURN_MEMORY) {
+    bool has_quiet_threads = process->active->len < g_hash_table_size(process->threads);
+    bool is_due =
+        watch->tick.woke_at - process->last_birth_at <= CHURN_MEMORY ||
+        (watch_is_checkup(watch) && (has_quiet_threads || watch_may_search(watch, process)));
+    if (!thorough && !is_due) {
         read_active(watch, process, false, true);
         return;
     }

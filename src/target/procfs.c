@@ -108,6 +108,29 @@ bool procfs_read_stat(int directory, const char *path, struct task_stat *stat)
     return text && procfs_parse_stat(text, stat);
 }
 
+/** The file begins with the thread's name, which is too short to pass for a padded key. */
+static const char *sched_value(const char *text, const char *padded_key)
+{
+    const char *line = strstr(text, padded_key), *colon = line ? strchr(line, ':') : NULL;
+    return colon && strchr(colon, '\n') ? colon + 1 : NULL;
+}
+
+bool procfs_parse_sched(const char *text, struct task_sched *sched)
+{
+    const char *ran = sched_value(text, "\nse.exec_start      ");
+    const char *switches = sched_value(text, "\nnr_switches        ");
+    if (!ran || !switches)
+        return false;
+    char *point;
+    uint64_t milliseconds = strtoull(ran, &point, 10);
+    if (*point != '.')
+        return false;
+    uint64_t nanoseconds = milliseconds * MILLISECOND + strtoull(point + 1, NULL, 10);
+    *sched = (struct task_sched){(int64_t)(nanoseconds % (UINT64_C(1) << 62)),
+                                 strtoull(switches, NULL, 10)};
+    return true;
+}
+
 const char *procfs_field(const char *text, const char *key)
 {
     size_t length = strlen(key);

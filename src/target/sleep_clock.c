@@ -14,11 +14,6 @@ enum {
     WORST_DRIFT = 2000 // NTP slews our clock, and not the scheduler's, by up to one part in this.
 };
 
-/** A CPU's clock leaves out interrupts and stolen time, so it only ever falls further behind. */
-struct cpu_clock {
-    int64_t compared_at, behind;
-};
-
 struct sleep_clock {
     struct cpu_clock cpu[CPU_SETSIZE];
 };
@@ -39,14 +34,10 @@ static char *read_task_file(struct process *process, pid_t tid, const char *name
     return procfs_read(process_directory(process), path, NULL);
 }
 
-/** The file begins with the thread's name, which is too short to pass for this line. */
-static int64_t last_ran(const char *sched)
+static int64_t last_ran(const char *text)
 {
-    static const char key[] = "\nse.exec_start    ";
-    const char *line = sched ? strstr(sched, key) : NULL;
-    char *rest = line ? strchr(line, ':') : NULL;
-    int64_t milliseconds = rest ? strtoll(rest + 1, &rest, 10) : 0;
-    return rest && *rest == '.' ? milliseconds * MILLISECOND + strtoll(rest + 1, NULL, 10) : 0;
+    struct task_sched sched;
+    return text && procfs_parse_sched(text, &sched) ? sched.last_ran : 0;
 }
 
 static int last_cpu(const char *text)
@@ -55,8 +46,7 @@ static int last_cpu(const char *text)
     return text && procfs_parse_stat(text, &stat) ? stat.processor : -1;
 }
 
-/** Compares the clock of the CPU that we are on. A delay can only make it seem further behind. */
-static struct cpu_clock compare_here(void)
+struct cpu_clock sleep_clock_compare_here(void)
 {
     struct cpu_clock best = {0};
     for (int attempt = 0; attempt < COMPARISONS; attempt++) {
@@ -80,7 +70,7 @@ static struct cpu_clock compare(size_t cpu)
     if (sched_getaffinity(0, sizeof usual, &usual) != 0 ||
         sched_setaffinity(0, sizeof one, &one) != 0)
         return (struct cpu_clock){0};
-    struct cpu_clock found = compare_here();
+    struct cpu_clock found = sleep_clock_compare_here();
     sched_setaffinity(0, sizeof usual, &usual);
     return found;
 }
@@ -110,12 +100,4 @@ struct sleep_reading sleep_clock_read(struct sleep_clock *clock, struct process 
         reading.since = theirs->compared_at - (age - age / WORST_DRIFT);
     }
     return reading;
-}
-
-int64_t sleep_clock_last_ran_here(struct process *process, pid_t tid)
-{
-    g_autofree char *sched = read_task_file(process, tid, "sched");
-    int64_t ran = last_ran(sched);
-    struct cpu_clock here = ran ? compare_here() : (struct cpu_clock){0};
-    return here.compared_at ? ran + here.behind : 0;
 }

@@ -10,8 +10,8 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-static const char *const FILE_NAMES[THREAD_FILES] = {"schedstat", "syscall", "stat", "comm",
-                                                     "children"};
+static const char *const FILE_NAMES[THREAD_FILES] = {"schedstat", "syscall",  "stat",
+                                                     "comm",      "children", "sched"};
 
 // Each open file pins about 6 KB of kernel memory, which counts against a container's limit.
 enum {
@@ -71,7 +71,7 @@ struct thread_features thread_detect_features(struct process *process)
 struct thread_probe thread_probe_make(struct process *process, pid_t tid,
                                       struct thread_features features)
 {
-    return (struct thread_probe){process, tid, features, {-1, -1, -1, -1, -1}};
+    return (struct thread_probe){process, tid, features, {-1, -1, -1, -1, -1, -1}};
 }
 
 void thread_probe_close(struct thread_probe *probe, bool keep_times)
@@ -86,6 +86,13 @@ bool thread_read_stat(struct thread_probe *probe, struct task_stat *stat)
 {
     char text[1024];
     return read_file(probe, THREAD_STAT, 0, text, sizeof text) > 0 && procfs_parse_stat(text, stat);
+}
+
+bool thread_read_sched(struct thread_probe *probe, struct task_sched *sched)
+{
+    char text[4096];
+    return read_file(probe, THREAD_SCHED, 0, text, sizeof text) > 0 &&
+           procfs_parse_sched(text, sched);
 }
 
 bool thread_read_times(struct thread_probe *probe, struct thread_times *times)

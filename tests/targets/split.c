@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #define MICROSECONDS INT64_C(1000)
@@ -128,6 +129,37 @@ static void pool(void)
         pthread_join(threads[index], NULL);
 }
 
+enum {
+    RUNNERS = 64
+};
+static int baton[RUNNERS];
+
+static void *run_legs(void *own)
+{
+    int epoll_fd = epoll_create1(0);
+    long number = (int *)own - baton;
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    REQUIRE(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, baton[number], &event) == 0);
+    while (has_budget()) {
+        REQUIRE(epoll_wait(epoll_fd, &event, 1, -1) == 1);
+        alpha(now() + 25 * MICROSECONDS);
+        beta(now() + 25 * MICROSECONDS);
+        eventfd_write(baton[number ^ 1], 1);
+    }
+    return NULL;
+}
+
+/** A saturated server: pairs of threads wake each other, and all queue for a CPU. */
+static void relay(void)
+{
+    for (unsigned index = 0; index < RUNNERS; index++)
+        baton[index] = eventfd(index % 2, 0);
+    for (unsigned index = 0; index < RUNNERS; index++)
+        start_thread(run_legs, &baton[index]);
+    while (has_budget())
+        usleep(10000);
+}
+
 static void *brief_alpha(void *unused)
 {
     alpha(now() + 3000 * MICROSECONDS);
@@ -182,6 +214,8 @@ int main(int argc, char **argv)
         deep_and_shallow();
     else if (strcmp(argv[1], "crowd") == 0)
         crowd();
+    else if (strcmp(argv[1], "relay") == 0)
+        relay();
     else if (strcmp(argv[1], "pool") == 0)
         pool();
     else if (strcmp(argv[1], "brief-threads") == 0)

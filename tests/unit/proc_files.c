@@ -51,6 +51,26 @@ TEST(stat_keeps_its_fields_whatever_the_name)
     }
 }
 
+TEST(sched_reads_the_same_under_any_name)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *noise = random_text(random, 15, "\n: .1s");
+        const char *name = round % 3 ? noise : round % 2 ? "\nnr_switches   " : "\nse.exec_start ";
+        int milliseconds = g_rand_int_range(random, 0, INT_MAX);
+        g_autofree char *text =
+            g_strdup_printf("%s (7, #threads: 1)\n---\n%-45s:%14d.%06d\n%-45s:%21d\n", name,
+                            "se.exec_start", milliseconds, round, "nr_switches", round);
+        struct task_sched sched;
+        assert_true(procfs_parse_sched(text, &sched));
+        assert_int_equal(sched.last_ran, milliseconds * MILLISECOND + round);
+        assert_int_equal(sched.switches, round);
+
+        text[g_rand_int_range(random, 0, (int)strlen(text))] = '\0';
+        assert_false(procfs_parse_sched(text, &sched));
+    }
+}
+
 TEST(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker)
 {
     const char *text = "7 (vcpu) R 1 7 7 0 -1 16 0 0 0 0 1 1 0 0 20 0 3 0 99 4096 5 0 "
@@ -131,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stat_keeps_its_fields_whatever_the_name),
+        cmocka_unit_test(sched_reads_the_same_under_any_name),
         cmocka_unit_test(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker),
         cmocka_unit_test(maps_reads_the_same_under_any_path),
         cmocka_unit_test(maps_find_every_mapping_and_no_gap),
