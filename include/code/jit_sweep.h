@@ -3,16 +3,21 @@
 #include "code/range_index.h"
 #include "target/maps.h"
 
+// Some runtimes make code writable instead of executable for a moment, so one look is too few.
+enum {
+    JIT_SWEEP_LOOKS = 4
+};
+
 /**
- * Forgets JIT code whose memory was unmapped, of which no file tells. Without it, a runtime that
- * starts and ends workers would grow the index for ever. Zeroed, it has not begun.
+ * Forgets JIT code whose memory is no longer executable, of which no file tells. Without it, a
+ * runtime that starts and ends workers would grow the index for ever. Zeroed, it has not begun.
  */
 struct jit_sweep {
     size_t kept; // The index's size after the last sweep.
-    // What was mapped at one moment, and the first record that was not yet read then.
-    struct maps mapped;
-    int64_t mapped_at;
-    uint64_t next_record;
+    struct maps executable[JIT_SWEEP_LOOKS];
+    unsigned looks;
+    int64_t looked_at;
+    uint64_t next_record; // The first that was not yet read at the first look.
 };
 
 /** Call it with mappings that are newer than every record before `next_record`. Mostly idle. */

@@ -254,17 +254,21 @@ TEST(a_load_is_named_before_its_code_is_written_and_damage_is_reported)
     assert_named(&dump, 0x1000, "early");
 }
 
-TEST(code_that_was_unmapped_is_forgotten_once_no_sample_can_need_it)
+TEST(code_that_is_never_executable_is_forgotten_once_no_sample_can_need_it)
 {
     g_autoptr(GString) lines = g_string_new("1000 10 stays\n");
     for (int index = 0; index < 40000; index++)
         g_string_append_printf(lines, "%x 10 goes\n", 0x100000 + 16 * index);
     SCOPED(unfollow) struct followed map = follow(&perf_map_format);
     append_text(&map, lines->str);
-    SCOPED(maps_guard) struct maps *maps = maps_parse(g_strdup("1000-2000 rwxp 0 00:00 0\n"));
+    SCOPED(maps_guard) struct maps *maps =
+        maps_parse(g_strdup("1000-2000 rw-p 0 00:00 0\n100000-200000 rw-p 0 00:00 0\n"));
+    SCOPED(maps_guard) struct maps *between_writes =
+        maps_parse(g_strdup("1000-2000 r-xp 0 00:00 0\n"));
     jit_file_sweep(map.file, maps, SECOND);
     append_text(&map, "5000 10 newer than the mappings\n");
-    jit_file_sweep(map.file, maps, 2 * SECOND);
+    jit_file_sweep(map.file, between_writes, 2 * SECOND);
+    jit_file_sweep(map.file, maps, 3 * SECOND);
     assert_named(&map, 0x100100, "goes");
     jit_file_sweep(map.file, maps, 4 * SECOND);
     assert_named(&map, 0x100100, NULL);
@@ -283,7 +287,7 @@ int main(void)
         cmocka_unit_test(the_limits_cost_only_what_passes_them),
         cmocka_unit_test(a_jitdump_gives_the_name_that_held_at_each_time),
         cmocka_unit_test(cycle_counts_are_not_taken_for_nanoseconds),
-        cmocka_unit_test(code_that_was_unmapped_is_forgotten_once_no_sample_can_need_it),
+        cmocka_unit_test(code_that_is_never_executable_is_forgotten_once_no_sample_can_need_it),
         cmocka_unit_test(moved_code_keeps_its_name),
         cmocka_unit_test(a_load_is_named_before_its_code_is_written_and_damage_is_reported),
     };
