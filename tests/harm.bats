@@ -7,20 +7,23 @@ load helpers
 # As often as a thread can be stopped, to find in a second what takes an hour at 99 Hz.
 HARD=(-q -r 20000 --max-overhead 50 --stats stats.json -o out.folded)
 
+sample_transfers() {
+    "$@" sampler attach "$target_pid" -d "$((SLOWDOWN > 1 ? 15 : 6))00ms" "${HARD[@]}"
+    assert_equal "$(figure transfers_left_short)" 0
+    cat out.folded >> all.folded
+}
+
 transfer_stays_whole() {
     start_target transfers "$1"
-    "${@:2}" sampler attach "$target_pid" -d "$((SLOWDOWN > 1 ? 15 : 6))00ms" "${HARD[@]}"
+    until_stops $((SLOWDOWN > 1 ? 5 : 20)) sample_transfers "${@:2}"
     finish_target
     assert_success
-    assert_between "$(figure stops)" $((SLOWDOWN > 1 ? 5 : 20)) 1e9
-    assert_equal "$(figure transfers_left_short)" 0
-    assert_share out.folded 'keep_(sending|receiving)' 95 100 '^(?!.unsampled)'
+    assert_share all.folded 'keep_(sending|receiving)' 95 100 '^(?!.unsampled)'
 }
 
 @test "timed waits at 999 Hz see no EINTR, and end neither early nor much too late" {
     start_target timeouts
-    sampler attach "$target_pid" -q -d 2 -r 999 -o out.folded --stats stats.json
-    assert_between "$(figure stops)" 20 1e9
+    until_stops 20 sampler attach "$target_pid" -q -d 2 -r 999 -o out.folded --stats stats.json
     sampler attach "$target_pid" -d 1 --mode wall "${HARD[@]}"
     sampler attach "$target_pid" -d 1 "${HARD[@]}"
     finish_target
@@ -60,10 +63,9 @@ transfer_stays_whole() {
 
 @test "no signal is lost, doubled or invented" {
     start_target signal_storm
-    sampler attach "$target_pid" -d 1.5 "${HARD[@]}"
+    until_stops 100 sampler attach "$target_pid" -d 1.5 "${HARD[@]}"
     finish_target
     assert_success
-    assert_between "$(figure stops)" 100 1e9
 }
 
 @test "SIGKILL on the sampler at 1,000 moments leaves no thread stopped and loses no signal" {
@@ -139,10 +141,9 @@ transfer_stays_whole() {
     make_public "$TARGETS/setuid_spawner"
     cd "$public_dir"
     CPU_BEFORE_EXEC=32000000 start_ready "${as_user[@]}" ./setuid_spawner /usr/bin/passwd --help
-    "${as_user[@]}" ./sampler attach "$target_pid" -s -d 2.5 "${HARD[@]}" 2> warnings
+    until_stops $((100 / SLOWDOWN)) "${as_user[@]}" ./sampler attach "$target_pid" -s -d 2.5 "${HARD[@]}" 2> warnings
     finish_target
     assert_success
-    assert_between "$(figure stops)" $((100 / SLOWDOWN)) 1e9
 }
 
 @test "a setuid program keeps its privilege when the sampler is held up between its requests" {

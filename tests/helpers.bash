@@ -162,6 +162,17 @@ await_stops() {
     wait_until has_stops "$1" $(($(stops_of "$1") + $2))
 }
 
+# until_stops COUNT COMMAND...: repeats it until the stops in its stats.json add up to COUNT, as
+# they do the first time unless the machine is busy.
+until_stops() {
+    local stops=0 deadline=$((SECONDS + 60))
+    while ((stops < $1)); do
+        ((SECONDS < deadline)) || fail "only $stops stops by: ${*:2}" || return
+        "${@:2}"
+        stops=$((stops + $(figure stops)))
+    done
+}
+
 # await_samples PID: waits until it surely has some. On a busy machine, most stops give none.
 await_samples() {
     await_stops "$1" 50

@@ -13,11 +13,10 @@ load ../unwind
 
 @test "a real signal still gives EINTR or a short count, and nothing else does" {
     start_target guest/interrupted
-    sampler attach "$target_pid" -d 3 -q -r 20000 --max-overhead 50 --stats stats.json -o out.folded
+    until_stops 100 sampler attach "$target_pid" -d 3 -q -r 20000 --max-overhead 50 --stats stats.json -o out.folded
     finish_target
     assert_success
     assert_between "${lines[-1]}" 100 1e9
-    assert_between "$(figure stops)" 100 1e9
 }
 
 @test "a sleeper in a leaf, whose return address is in a register, gets its whole stack" {
