@@ -11,7 +11,7 @@ enum place {
     PLACE_OWN_CPU,
     PLACE_OUR_CPU, // We pushed it aside by waking.
     PLACE_QUEUE,   // Its stack shows where it was woken or preempted, not where it spends time.
-    PLACE_ASLEEP,  // It ended its burst while our interrupt was on its way.
+    PLACE_ASLEEP,  // CPU mode: it ended its burst while our interrupt was on its way.
     PLACE_GONE,
 };
 
