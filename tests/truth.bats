@@ -111,11 +111,14 @@ all_sleep() {
 }
 
 @test "wall time divides between work and sleep" {
-    sampler run -r 999 --max-overhead 30 --mode wall --states -o out.folded --stats stats.json -- \
-        "$TARGETS/split" bursts 0.8 > truth
-    near "$(total out.folded)" "999 * $(figure seconds)" "0.02 * 999 * $(figure seconds)"
-    near "$(share out.folded '(alpha|beta).*\[run(ning|nable)\]')" \
-        "100 * $(sed -n 's/^bursts //p' truth) / $(figure seconds)" 4
+    split_error() {
+        sampler run -r "$3" --max-overhead 30 --mode wall --states -o out.folded --stats stats.json -- \
+            "$TARGETS/split" "$1" "$2" > truth
+        near "$(total out.folded)" "$3 * $(figure seconds)" "0.02 * $3 * $(figure seconds)"
+        error=$(jq -n "$(share out.folded '(alpha|beta).*\[run(ning|nable)\]') -
+            100 * $(sed -n 's/^bursts //p' truth) / $(figure seconds) | fabs")
+    }
+    POINTS=4 check_split bursts 1 999
 }
 
 @test "threads that had gone quiet are seen to move" {
