@@ -175,6 +175,15 @@ static inline bool thread_naps(const struct watched_thread *thread, int64_t now)
            SAMPLES_FOR_A_NAP * thread->account.sleeps > thread->account.samples;
 }
 
+/** Whether it is one of many that work in short bursts, and wait for a CPU more than they have one.
+ */
+static inline bool thread_is_in_saturation(const struct watch *watch,
+                                           const struct watched_thread *thread)
+{
+    return thread->excess_delay > 0 && thread_naps(thread, watch->tick.woke_at) &&
+           watch_is_crowded(watch, thread->process);
+}
+
 static inline bool watch_is_checkup(const struct watch *watch)
 {
     return watch->checkup_at == watch->tick.woke_at;

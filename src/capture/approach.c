@@ -53,7 +53,7 @@ static enum place find_place(const struct watch *watch, const struct hold *hold,
     // One that we displaced inside a call needs a single run to stop. Any other has slept. Where
     // CPUs are idle, it stands for the wait's slow wake-up, which no stop can catch.
     if (hold->syscall.outcome != SYSCALL_NONE && !has_returned && !watch->options.wall &&
-        thread->excess_delay > 0 &&
+        thread_is_in_saturation(watch, thread) &&
         (!request->shares_our_cpu || times.runs > request->times.runs + 1))
         return PLACE_ASLEEP;
     return thread->probe.features.schedstat ? place_after_wait(hold, request, approach)

@@ -55,8 +55,8 @@ enum standing run_queue_standing(struct watch *watch, struct watched_thread *thr
         return STANDING_UNKNOWN;
     if (thread->read_at - thread->changed_at > watch->ticker.scheduler_tick * 3 / 2)
         return STANDING_QUEUED;
-    // Asking delays the stop, which pays only for short bursts that are mostly spent in the queue.
-    if (thread->excess_delay <= 0 || !thread_naps(thread, thread->read_at))
+    // Asking delays the stop, which pays only where nearly all stops would be in vain.
+    if (!thread_is_in_saturation(watch, thread))
         return STANDING_UNKNOWN;
     enum standing standing = run_queue_ask_scheduler(watch, thread);
     if (standing == STANDING_QUEUED)
