@@ -46,7 +46,7 @@ CHAIN='main;outer;middle;inner$'
 @test "it follows exec" {
     start_target lifecycle exec "$TARGETS/chain" 0.5
     sampler attach "$target_pid" -q -r 499 -s -o out.folded
-    assert_share out.folded "^chain;_start;.*$CHAIN" 85 100
+    assert_share out.folded "^chain;_start;.*$CHAIN" 85 100 '^(?!lifecycle;.*await_sampler)'
     assert_between "$(total out.folded '^lifecycle;.*await_sampler')" 1 100
 }
 

@@ -1,7 +1,7 @@
 /*
  * Spins argv[1] frames deep, and times its own pauses: gaps in the clock across a voluntary
- * context switch. With a second argument, it leaves out of the median those in which it queued
- * for a CPU behind other work. On SIGTERM it prints their number, median and total, and the time
+ * context switch. With a second argument, it takes off the time for which it queued for a CPU
+ * behind other work. On SIGTERM it prints their number, median and total, and the time
  * that they span.
  */
 #include "target.h"
@@ -16,7 +16,7 @@ enum {
 };
 
 static int64_t pauses[MOST_PAUSES], first_began, last_ended;
-static size_t count, left_out;
+static size_t count;
 static bool minds_queue;
 static volatile sig_atomic_t finishing;
 
@@ -53,12 +53,10 @@ FRAME static void watch_clock(void)
         if (minds_queue && after - before > LONG_GAP)
             queued = time_queued();
         if (latest != switches) {
-            first_began = count + left_out ? first_began : before;
+            first_began = count ? first_began : before;
             last_ended = after;
-            if (queued - queued_before > LONG_QUEUE)
-                left_out++;
-            else
-                pauses[count++] = after - before;
+            int64_t in_queue = queued - queued_before;
+            pauses[count++] = after - before - (in_queue > LONG_QUEUE ? in_queue : 0);
         }
         if (minds_queue && after - before > LONG_GAP)
             after = now();
@@ -91,7 +89,7 @@ int main(int argc, char **argv)
     int64_t total = 0;
     for (size_t index = 0; index < count; index++)
         total += pauses[index];
-    printf("{\"count\": %zu, \"median_ns\": %ld, \"total_ns\": %ld, \"span_ns\": %ld}\n",
-           count + left_out, pauses[count / 2], total, last_ended - first_began);
+    printf("{\"count\": %zu, \"median_ns\": %ld, \"total_ns\": %ld, \"span_ns\": %ld}\n", count,
+           pauses[count / 2], total, last_ended - first_began);
     return 0;
 }
