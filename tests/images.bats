@@ -38,6 +38,14 @@ FOREVER=1000000000
     assert_share out "$A_IN_A" 1 100
 }
 
+@test "nor does the first that is replaced, in the middle of a look" {
+    start_target plugins "$TARGETS"/twin-{a,b}-no-id.so 500000 "$FOREVER"
+    ASAN_OPTIONS=detect_leaks=0 strace -f --seccomp-bpf -o /dev/null -P "/proc/$target_pid/auxv" \
+        -e trace=read -e inject=read:delay_enter=600ms:when=3 sampler attach "$target_pid" -q -r 999 -d 1 > out
+    assert_share out "$B_IN_B" 1 100
+    assert_none "$MISNAMED"
+}
+
 @test "a library that the loader does not list at the first look never gets the other's names" {
     # The loader lists no library of another namespace, as it does none that is half loaded.
     PLUGINS_NAMESPACE=1 start_target plugins "$TARGETS"/twin-{a,b}-no-id.so 300000 300000

@@ -43,7 +43,8 @@ static uint64_t auxv_value(GBytes *auxv, uint64_t type)
     return 0;
 }
 
-/** Finds the program, and each region's load. Returns what `loader_list` calls unbroken. */
+/** Finds the program, and each region's load. Returns what `loader_list` calls unbroken, or
+ * UINT64_MAX if there is no list. */
 static uint64_t consult_loader(struct address_space *space, GArray *layout)
 {
     uint64_t entry = auxv_value(space->auxv, AT_ENTRY), unbroken;
@@ -60,7 +61,7 @@ static uint64_t consult_loader(struct address_space *space, GArray *layout)
              each = layout_find_from(layout, each->code.end))
             each->load = *load;
     }
-    return unbroken;
+    return loads->len ? unbroken : UINT64_MAX;
 }
 
 static bool is_same_code(const struct region *one, const struct region *other)
@@ -77,6 +78,8 @@ static void date(struct address_space *space, struct region *region, uint64_t un
         region->since = old->since;
         return;
     }
+    // The loader has let go of it since the mappings were read, or has loaded it anew.
+    space->has_unloaded |= is_same && old->load.node && unbroken != UINT64_MAX;
     bool may_have_followed_another =
         space->has_unloaded || (region->load.node && region->load.number >= unbroken);
     if (region->code.image && may_have_followed_another && !region->load.node)
