@@ -29,7 +29,10 @@ assert_target_unharmed() {
 @test "--every ends with an error, keeps the earlier files whole, and saves the last one elsewhere" {
     for mode in cpu wall heap; do
         start sampler attach "$target_pid" -q --mode "$mode" --every 100ms -o "disk/$mode-%n.pb.gz" 2> messages
+        function=$([[ $mode == heap ]] && echo leak || echo heavy)
+        is_in_earlier_files() { [[ $(sampler report disk/"$mode"-*.pb.gz 2>&1) == *"$function"* ]]; }
         wait_until test -e "disk/$mode-0002.pb.gz"
+        wait_until is_in_earlier_files
         fill_disk
         assert_exit "$started_pid" 1
 
@@ -38,7 +41,7 @@ assert_target_unharmed() {
         mapfile -t saved < <(sed -n 's/^sampler: the profile is saved in //p' messages)
         assert_between "${#saved[@]}" 1 2 # The window that failed, and what came after it.
         run -0 sampler report "${files[@]}" "${saved[@]}"
-        assert_output --partial "$([[ $mode == heap ]] && echo leak || echo heavy)"
+        assert_output --partial "$function"
         rm disk/filler "${files[@]}"
         assert_equal "$(ls -A disk/)" ''
         assert_target_unharmed
