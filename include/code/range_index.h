@@ -36,8 +36,8 @@ void range_index_add(struct range_index *index, struct code_range *ranges, size_
 MUST_CHECK bool range_index_at(const struct range_index *index, uint64_t address, int64_t time,
                                struct code_range *found);
 
-/** Removes the ranges that `is_dead` picks. */
-void range_index_drop(struct range_index *index,
+/** Removes the ranges that `is_dead` picks, and those that were replaced before `horizon`. */
+void range_index_drop(struct range_index *index, int64_t horizon,
                       bool (*is_dead)(const struct code_range *range, const void *data),
                       const void *data);
 

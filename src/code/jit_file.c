@@ -19,6 +19,7 @@ enum {
 };
 #define MAX_UPDATE_BYTES (INT64_C(4) << 30)
 #define HISTORY SECOND
+#define LONGEST_APPEND SECOND
 #define COARSE_CLOCK_TICK (10 * MILLISECOND) // How far a file's time can lag.
 
 struct jit_file {
@@ -242,20 +243,29 @@ static void read_up_to(struct jit_file *file, uint64_t end, int64_t last_look)
 }
 
 /** `jcmd Compiler.perfmap` truncates the file and writes it anew, perhaps between two looks. */
-static bool was_rewritten(const struct jit_file *file, const struct stat *status)
+static enum jit_change find_change(const struct jit_file *file, const struct stat *status)
 {
+    uint64_t size = (uint64_t)status->st_size;
+    if (size == file->size && modified_time(status) == file->modified)
+        return JIT_UNCHANGED;
     uint8_t tail[TAIL_SIZE];
     read_tail(file, tail);
-    return (uint64_t)status->st_size <= file->size || memcmp(tail, file->tail, TAIL_SIZE) != 0;
+    if (size < file->size || memcmp(tail, file->tail, TAIL_SIZE) != 0)
+        return JIT_REWRITTEN;
+    if (size > file->size)
+        return JIT_GREW;
+    // An append sets the file's time before its size.
+    return clock_read(CLOCK_REALTIME) - modified_time(status) < LONGEST_APPEND ? JIT_UNCHANGED
+                                                                               : JIT_REWRITTEN;
 }
 
 static enum jit_change read_written(struct jit_file *file, int64_t last_look)
 {
     struct stat status;
-    if (fstat(file->fd, &status) != 0 ||
-        ((uint64_t)status.st_size == file->size && modified_time(&status) == file->modified))
-        return JIT_UNCHANGED;
-    enum jit_change change = was_rewritten(file, &status) ? JIT_REWRITTEN : JIT_GREW;
+    enum jit_change change =
+        fstat(file->fd, &status) == 0 ? find_change(file, &status) : JIT_UNCHANGED;
+    if (change == JIT_UNCHANGED)
+        return change;
     if (change == JIT_REWRITTEN) {
         range_index_destroy(file->index);
         file->index = range_index_create();

@@ -44,7 +44,7 @@ void jit_sweep_advance(struct jit_sweep *sweep, struct range_index *index, const
     sweep->looked_at = now;
     if (sweep->looks < JIT_SWEEP_LOOKS)
         return;
-    range_index_drop(index, is_gone, sweep);
+    range_index_drop(index, now - (JIT_SWEEP_LOOKS - 1) * BETWEEN_LOOKS, is_gone, sweep);
     jit_sweep_clear(sweep);
     sweep->kept = range_index_size(index);
 }

@@ -140,7 +140,7 @@ void range_index_add(struct range_index *index, struct code_range *ranges, size_
     index->run[index->run_count++] = run;
 }
 
-void range_index_drop(struct range_index *index,
+void range_index_drop(struct range_index *index, int64_t horizon,
                       bool (*is_dead)(const struct code_range *range, const void *data),
                       const void *data)
 {
@@ -151,8 +151,9 @@ void range_index_drop(struct range_index *index,
             if (!is_dead(&run->range[at], data))
                 run->range[kept++] = run->range[at];
         }
-        *run = (struct run){g_renew(struct code_range, run->range, kept), kept};
-        settle(run, INT64_MIN);
+        run->count = kept;
+        settle(run, horizon);
+        run->range = g_renew(struct code_range, run->range, run->count);
     }
 }
 

@@ -138,6 +138,20 @@ TEST(a_rewritten_map_forgets_the_old_one)
     assert_named(&map, 0x3000, "a");
 }
 
+TEST(an_append_that_is_under_way_is_no_rewrite)
+{
+    SCOPED(unfollow) struct followed map = follow(&perf_map_format);
+    append_text(&map, "1000 10 old\n");
+    struct timespec just_now = clock_timespec(clock_read(CLOCK_REALTIME) + 1);
+    assert_int_equal(futimens(map.fd, (struct timespec[]){just_now, just_now}), 0);
+    assert_int_equal(jit_file_update(map.file, clock_now()), JIT_UNCHANGED);
+    assert_int_equal(append_text(&map, "2000 10 new\n"), JIT_GREW);
+
+    struct timespec earlier = clock_timespec(clock_read(CLOCK_REALTIME) - 2 * SECOND);
+    assert_int_equal(futimens(map.fd, (struct timespec[]){earlier, earlier}), 0);
+    assert_int_equal(jit_file_update(map.file, clock_now()), JIT_REWRITTEN);
+}
+
 TEST(what_an_earlier_process_left_stays_ignored_when_this_one_appends)
 {
     int fd = memfd_create("jit", 0);
@@ -283,6 +297,7 @@ int main(void)
         cmocka_unit_test(a_half_written_line_waits_for_its_end),
         cmocka_unit_test(a_stub_inside_a_block_leaves_the_rest_of_it_named),
         cmocka_unit_test(a_rewritten_map_forgets_the_old_one),
+        cmocka_unit_test(an_append_that_is_under_way_is_no_rewrite),
         cmocka_unit_test(what_an_earlier_process_left_stays_ignored_when_this_one_appends),
         cmocka_unit_test(the_limits_cost_only_what_passes_them),
         cmocka_unit_test(a_jitdump_gives_the_name_that_held_at_each_time),
