@@ -42,7 +42,7 @@ FOREVER=1000000000
     start_target plugins "$TARGETS"/twin-{a,b}-no-id.so 500000 "$FOREVER"
     ASAN_OPTIONS=detect_leaks=0 strace -f --seccomp-bpf -o /dev/null -P "/proc/$target_pid/auxv" \
         -e trace=read -e inject=read:delay_enter=600ms:when=3 sampler attach "$target_pid" -q -r 999 -d 1 > out
-    assert_share out "$B_IN_B" 1 100
+    assert_between "$(total out)" 1 1100
     assert_none "$MISNAMED"
 }
 

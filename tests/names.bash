@@ -2,13 +2,13 @@
 # shellcheck disable=SC2154 # The helpers set these variables.
 
 # record OPTION...: profiles the target into `out` and `err`. On a loaded machine it takes longer,
-# to get a few samples, and time that no sample placed is left out.
+# to get so many that a stray one decides nothing, and time that no sample placed is left out.
 record() {
     local seconds
     for seconds in 0.1 0.5 2; do
         timeout 60 "${record_under[@]}" sampler attach "$target_pid" -q -r 499 -d "$seconds" "$@" > out 2> err || return
         keep_sampled
-        (($(total out) < 10)) || return 0
+        (($(total out) < 40)) || return 0
     done
 }
 

@@ -279,6 +279,10 @@ int main(int argc, char **argv)
     milliseconds = atoi(argv[1]);
     timeout = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L};
     prctl(PR_SET_PDEATHSIG, SIGKILL); // Under `run`, the test ends only the sampler.
+    // When the scheduler moves a sleeping thread, it forgets since when that has slept.
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
     signal(SIGUSR1, on_signal);
     signal(SIGTERM, on_signal);
     const struct kind *kind = NULL;

@@ -20,9 +20,9 @@ FRAME static void outer(void)
 
 int main(int argc, char **argv)
 {
-    int64_t end = argc > 1 ? now() + (int64_t)(atof(argv[1]) * 1e9) : INT64_MAX;
+    int64_t end = argc > 1 ? now() + (int64_t)(atof(argv[1]) * 1e9) : 0;
     ready();
-    while (now() < end)
+    while (argc == 1 || now() < end)
         outer();
     return 0;
 }
