@@ -203,8 +203,7 @@ struct capture *capture_start(struct process *process, const struct capture_opti
         .start = now,
         .end = options->duration == NEVER ? NEVER : now + options->duration,
         .interval = SECOND / options->rate,
-        // A wall sample stands for its own slot, so its tick must stay near that.
-        .group = (int64_t)CLAMP(options->rate / (options->wall ? 100 : 10), 1, 16),
+        .group = options->wall ? 1 : (int64_t)CLAMP(options->rate / 10, 1, 16),
         .slot = -1,
         .usual_lateness = SECOND,
         .scheduler_tick = scheduler_tick.tv_nsec,
