@@ -118,7 +118,8 @@ all_sleep() {
         error=$(jq -n "$(share out.folded '(alpha|beta).*\[run(ning|nable)\]') -
             100 * $(sed -n 's/^bursts //p' truth) / $(figure seconds) | fabs")
     }
-    POINTS=4 check_split bursts 1 999
+    # The target's own clock also counts the pauses, which no tick can fall in, so they must be few.
+    POINTS=4 check_split bursts 1 299
 }
 
 @test "threads that had gone quiet are seen to move" {

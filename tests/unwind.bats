@@ -75,7 +75,7 @@ assert_every_kind_of_frame() {
 all_kinds_are_sampled() {
     sampler attach "$target_pid" -q -t -m wall -r 200 -d 0.5 --max-overhead 50 > out
     sed -i '/\[unsampled\]/d' out
-    (($(grep -F ';thread_main;' out | cut -d ';' -f 1 | sort -u | wc -l) == 9))
+    (($(grep -F ';thread_main;' out | cut -d ';' -f 1 | sort -u | wc -l) == 9)) && ! grep -q pthread_barrier_wait out
 }
 
 @test "alloca, realigned and 1 MB frames, signal stacks, the vDSO and 10,000 frames are whole" {
