@@ -60,6 +60,10 @@ all_sleep() {
 @test "short bursts that are spread over 200 threads" {
     # In a session of its own, it cannot starve the sampler where sessions share the CPUs.
     LAUNCHER=setsid split_error pool 1 299
+    # So few samples leave 3 points to chance, so a longer run decides what is near a bound.
+    if jq -en "$(share out.folded ';alpha\b' ';(alpha|beta)\b') | . < 23 or . > 44"; then
+        LAUNCHER=setsid split_error pool 4 299
+    fi
     assert_share out.folded ';(alpha|beta)\b' 70 100
     assert_share out.folded ';alpha\b' 20 47 ';(alpha|beta)\b'
 }
