@@ -253,8 +253,7 @@ transfer_stays_whole() {
     run -0 sampler attach "$target_pid" -d 2 -r 1000000 -o out.folded --stats stats.json
     assert_between "$(awk "BEGIN { print $EPOCHREALTIME - $began }")" 2 4
     assert_output --regexp 'the rate gave way to 0\.[0-9]+% of what was asked'
-    assert_share out.folded '^_start;.*;main(;descend){10000};watch_clock' 99 100 '^(?!.unsampled)'
-    assert_share out.folded '^.unsampled' 0 50
+    assert_share out.folded '^_start;.*;main(;descend){10000};watch_clock' 99 100
     assert_between "$(figure pause_total_us)" 1 100000
     finish_target
     assert_between "$(tail -n 1 <<< "$output" | jq '100 * .count * .median_ns / .span_ns')" 0.01 5
