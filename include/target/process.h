@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "target/procfs.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -37,6 +38,15 @@ _Atomic uint64_t *process_stub_addresses(struct process *process);
 
 /** False once every thread has exited. */
 bool process_is_alive(struct process *process);
+
+/** True once every thread has let go of its memory, which is a little sooner. */
+bool process_is_ending(struct process *process);
+
+/** Fails only once the process has been waited for. */
+MUST_CHECK bool process_read_stat(struct process *process, struct task_stat *stat);
+
+/** Returns pid_t's, and none only once the process has been waited for. Some may be missing. */
+GArray *process_list_threads(struct process *process);
 
 /** Opens `name` (`exe`, `root`, `maps`, `fd/3`) in /proc through a live thread. As open(2). */
 MUST_CHECK int process_open_file(struct process *process, const char *name, int flags);

@@ -17,7 +17,7 @@
 static bool read_stat(struct watched_process *process)
 {
     struct task_stat stat;
-    if (!procfs_read_stat(process_directory(process->process), "stat", &stat))
+    if (!process_read_stat(process->process, &stat))
         return false;
     process->parent = stat.parent;
     process->before_exec = stat.forked_without_exec && stat.cpu_time < CPU_OF_A_WORKER;

@@ -102,7 +102,7 @@ static void read_process_name(struct watch *watch, struct watched_process *proce
 /** Returns false if the process has no threads, not even a zombie. */
 static bool list_threads(struct watch *watch, struct watched_process *process, bool are_new)
 {
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process->process), "task");
+    g_autoptr(GArray) tids = process_list_threads(process->process);
     for (unsigned index = 0; index < tids->len; index++) {
         pid_t tid = g_array_index(tids, pid_t, index);
         if (!g_hash_table_contains(process->threads, GINT_TO_POINTER(tid)))

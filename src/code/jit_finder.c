@@ -53,7 +53,7 @@ struct jit_finder *jit_finder_create(struct process *process)
     struct jit_finder *finder = g_new(struct jit_finder, 1);
     *finder = (struct jit_finder){process_ref(process), .own_pid = process_pid(process), .tmp = -1};
     struct task_stat stat;
-    if (procfs_read_stat(process_directory(process), "stat", &stat))
+    if (process_read_stat(process, &stat))
         finder->process_start = stat.start_time - (clock_read(CLOCK_BOOTTIME) - clock_now());
     read_identity(finder);
     g_snprintf(finder->map_path, sizeof finder->map_path, "/tmp/perf-%d.map", finder->own_pid);

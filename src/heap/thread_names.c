@@ -60,7 +60,7 @@ static bool list_threads_anew(struct thread_names *names)
     if (began < names->next_search || !seccomp_allows(FILTERED_ROBUST_LIST))
         return false;
     int64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(names->process), "task");
+    g_autoptr(GArray) tids = process_list_threads(names->process);
     g_array_set_size(names->listed, 0);
     for (unsigned index = 0; index < tids->len; index++) {
         struct listed thread = {g_array_index(tids, pid_t, index)};

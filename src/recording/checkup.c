@@ -148,7 +148,7 @@ bool checkup_process(GArray *checkup, pid_t pid)
     struct task_stat stat;
     if (!can_attach)
         checkup_add_error(checkup, DIAGNOSIS_BLOCKED, "attach", &err);
-    else if (procfs_read_stat(process_directory(process), "stat", &stat))
+    else if (process_read_stat(process, &stat))
         checkup_add(checkup, DIAGNOSIS_OK, "attach", NULL,
                     "process %d (%s), with %d thread%s, can be profiled", pid, stat.name.text,
                     stat.threads, stat.threads == 1 ? "" : "s");

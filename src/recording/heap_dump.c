@@ -31,7 +31,7 @@ bool heap_dump_take(pid_t pid, bool trust_seccomp, struct heap_dump *dump, struc
         return false;
     struct task_stat stat = {0};
     *dump = (struct heap_dump){pid, .resident = totals_resident(process)};
-    if (procfs_read_stat(process_directory(process), "stat", &stat))
+    if (process_read_stat(process, &stat))
         dump->name = stat.name;
     return injector_run(process, ask, &(struct errand){trust_seccomp, &dump->totals, err});
 }

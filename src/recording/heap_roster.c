@@ -72,7 +72,7 @@ bool heap_roster_attach(struct heap_roster *roster, struct process *process, str
     if (injector_run(process, attach, &(struct errand){roster, NULL, err}))
         return true;
     // A process that ends meanwhile makes any step fail, for what seems another cause.
-    if (!totals_resident(process).total)
+    if (process_is_ending(process))
         fail(err, ESRCH, NULL, "cannot attach to process %d", process_pid(process));
     return false;
 }
@@ -88,7 +88,7 @@ static void warn_refused(struct heap_roster *roster, pid_t pid, const struct err
 
 static void add_children(struct process *process, GArray *pids)
 {
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
         struct thread_probe probe = thread_probe_make(process, g_array_index(tids, pid_t, index),
                                                       (struct thread_features){0});
@@ -183,7 +183,7 @@ double heap_roster_read(struct heap_roster *roster, bool settle)
                         subject->findings.pid);
             continue;
         }
-        if (totals_resident(subject->process).total) // It has called `exec`.
+        if (!process_is_ending(subject->process)) // It has called `exec`.
             subject->findings.attributed = heap_ledger_settle(subject->ledger, NULL);
         retire(roster, subject);
     }

@@ -62,8 +62,7 @@ static bool root_has_ended(struct heap_source *self)
         return false;
     if (self->options.launch)
         return !process_is_alive(self->process);
-    // A process that is exiting has let go of its memory, and so has no resident set.
-    return root || !totals_resident(self->process).total || !follow_exec(self);
+    return root || process_is_ending(self->process) || !follow_exec(self);
 }
 
 /** By how much the rests are longer, since each process costs a read whether it allocates or not.

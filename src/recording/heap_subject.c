@@ -51,7 +51,7 @@ static struct heap_subject *create(struct heap_books *books, struct process *pro
         (struct heap_subject){process_ref(process), books,
                               .findings = {process_pid(process), .no_totals = "the process ended"}};
     struct task_stat stat = {0};
-    if (procfs_read_stat(process_directory(process), "stat", &stat))
+    if (process_read_stat(process, &stat))
         subject->findings.name = stat.name;
     return subject;
 }

@@ -10,12 +10,12 @@
 int64_t descendants_reaped_cpu(struct process *process)
 {
     struct task_stat stat;
-    return procfs_read_stat(process_directory(process), "stat", &stat) ? stat.children_cpu_time : 0;
+    return process_read_stat(process, &stat) ? stat.children_cpu_time : 0;
 }
 
 static void append_children(struct process *process, GArray *pids)
 {
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
         struct thread_probe probe = thread_probe_make(process, g_array_index(tids, pid_t, index),
                                                       (struct thread_features){0});

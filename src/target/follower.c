@@ -247,8 +247,7 @@ static void on_exit_of(struct follower *self, const struct followed *thread, uns
     struct hold hold = take_as_is(thread);
     long call = hold.stopped ? arch_stopped_syscall(hold.tid, &hold.context).call.number : -1;
     struct task_stat stat;
-    bool leaves_others = call == SYS_exit &&
-                         procfs_read_stat(process_directory(thread->process), "stat", &stat) &&
+    bool leaves_others = call == SYS_exit && process_read_stat(thread->process, &stat) &&
                          stat.threads > 1 + (stat.state == 'Z');
     // Another thread has called `exec`, or else `exit_group`, and its own stop tells which.
     if (status == 0 && call != SYS_exit && call != SYS_exit_group)

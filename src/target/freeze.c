@@ -42,7 +42,7 @@ GArray *freeze_survey(struct process *process)
 {
     GArray *threads = g_array_new(false, false, sizeof(struct thread_glance));
     struct thread_features features = thread_detect_features(process);
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
         struct thread_glance thread =
             glance_at(process, g_array_index(tids, pid_t, index), features);
@@ -141,7 +141,7 @@ static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int6
     for (unsigned known = 0; going && known != g_hash_table_size(attempt->seen);) {
         known = g_hash_table_size(attempt->seen);
         going = gather(attempt, deadline);
-        g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+        g_autoptr(GArray) tids = process_list_threads(process);
         for (unsigned index = 0; going && index < tids->len; index++)
             going = interrupt(attempt, g_array_index(tids, pid_t, index));
     }

@@ -147,7 +147,7 @@ enum inject_clearance inject_guard(struct process *process, bool trust_seccomp, 
 {
     pid_t pid = process_pid(process);
     int64_t most_filters = 0;
-    g_autoptr(GArray) tids = procfs_list_ids(process_directory(process), "task");
+    g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
         g_autofree char *path =
             g_strdup_printf("task/%d/status", g_array_index(tids, pid_t, index));

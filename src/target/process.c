@@ -12,6 +12,12 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+// While another thread's `exec` replaces the first thread, a look at /proc can begin at the old one
+// and find it gone. The next look finds the new one.
+enum {
+    LOOKS = 3
+};
+
 struct process {
     pid_t pid;
     int directory;
@@ -38,10 +44,12 @@ static bool check_can_profile(struct process *process, struct error *err)
 {
     pid_t pid = process->pid;
     struct task_stat stat;
-    g_autofree char *status = procfs_read(process->directory, "status", NULL);
+    g_autofree char *status = NULL;
+    for (int look = 0; look < LOOKS && !status; look++)
+        status = procfs_read(process->directory, "status", NULL);
     if (!status && (errno == EACCES || errno == EPERM))
         return access_explain_denial(pid, errno, err);
-    if (!status || !procfs_read_stat(process->directory, "stat", &stat))
+    if (!status || !process_read_stat(process, &stat))
         return access_explain_absence(pid, err);
 
     pid_t leader = (pid_t)procfs_number(status, "Tgid", 10, pid);
@@ -132,11 +140,27 @@ _Atomic uint64_t *process_stub_addresses(struct process *process)
     return process->stub_address;
 }
 
+bool process_read_stat(struct process *process, struct task_stat *stat)
+{
+    bool found = false;
+    for (int look = 0; look < LOOKS && !(found && stat->threads > 0); look++)
+        found = procfs_read_stat(process->directory, "stat", stat);
+    return found;
+}
+
+GArray *process_list_threads(struct process *process)
+{
+    for (int look = 1;; look++) {
+        g_autoptr(GArray) tids = procfs_list_ids(process->directory, "task");
+        if (tids->len > 0 || look == LOOKS)
+            return g_steal_pointer(&tids);
+    }
+}
+
 bool process_is_alive(struct process *process)
 {
     struct task_stat stat;
-    return procfs_read_stat(process->directory, "stat", &stat) &&
-           !(has_exited(&stat) && stat.threads <= 1);
+    return process_read_stat(process, &stat) && !(has_exited(&stat) && stat.threads <= 1);
 }
 
 /** A thread drops its link to the program when it lets go of the process's memory. */
@@ -146,22 +170,43 @@ static bool has_memory(int directory, const char *exe_link)
     return readlinkat(directory, exe_link, &first, 1) >= 0 || (errno != ENOENT && errno != ESRCH);
 }
 
+/** Returns the id of a thread that has the process's memory, the first if it can; or 0. */
+static pid_t find_live_thread(struct process *process)
+{
+    for (int look = 0; look < LOOKS; look++) {
+        if (has_memory(process->directory, "exe"))
+            return process->pid;
+        g_autoptr(GArray) tids = procfs_list_ids(process->directory, "task");
+        for (unsigned index = 0; index < tids->len; index++) {
+            pid_t tid = g_array_index(tids, pid_t, index);
+            g_autofree char *exe_link = g_strdup_printf("task/%d/exe", tid);
+            // An exited first thread's files belong to root, so others are denied even the link.
+            if (tid != process->pid && has_memory(process->directory, exe_link))
+                return tid;
+        }
+    }
+    return 0;
+}
+
+bool process_is_ending(struct process *process)
+{
+    return !find_live_thread(process);
+}
+
 int process_open_file(struct process *process, const char *name, int flags)
 {
-    if (has_memory(process->directory, "exe"))
-        return openat(process->directory, name, flags | O_CLOEXEC);
-
-    g_autoptr(GArray) tids = procfs_list_ids(process->directory, "task");
-    for (unsigned index = 0; index < tids->len; index++) {
-        pid_t tid = g_array_index(tids, pid_t, index);
-        g_autofree char *exe_link = g_strdup_printf("task/%d/exe", tid);
-        g_autofree char *path = g_strdup_printf("task/%d/%s", tid, name);
-        // An exited first thread's files belong to root, so others are denied even the link.
-        if (tid != process->pid && has_memory(process->directory, exe_link))
-            return openat(process->directory, path, flags | O_CLOEXEC);
+    for (int look = 1;; look++) {
+        pid_t tid = find_live_thread(process);
+        if (!tid) {
+            errno = ESRCH;
+            return -1;
+        }
+        g_autofree char *path =
+            tid == process->pid ? NULL : g_strdup_printf("task/%d/%s", tid, name);
+        int fd = openat(process->directory, path ?: name, flags | O_CLOEXEC);
+        if (fd >= 0 || (errno != ENOENT && errno != ESRCH) || look == LOOKS)
+            return fd;
     }
-    errno = ESRCH;
-    return -1;
 }
 
 char *process_read_file(struct process *process, const char *name, size_t *size)
