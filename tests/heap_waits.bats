@@ -58,6 +58,18 @@ disturb() {
     assert_lengths "$target_output" "${kinds[@]}"
 }
 
+@test "no thread is free to wake and run while the code is restored" {
+    start_ready "$HEAP/waits" 600000 epoll_wait sigtimedwait recv
+    stops() { awk '/^voluntary_ctxt_switches/ { print FILENAME, $2 }' "/proc/$target_pid"/task/*/status; }
+    all_wait() { ! grep -qv ') S ' "/proc/$target_pid"/task/*/stat; }
+    profile
+    wait_until all_wait
+    stops > before
+    end_profile
+    assert_between "$(wc -l < before)" 3 4
+    assert_equal "$(stops | grep -Fxf before)" ''
+}
+
 @test "the rest of a wait shows its stack, and ends for data or a signal" {
     WITH_PEER=1 start_ready "$HEAP/waits" 600000 recv
     call() { cut -d ' ' -f 1 "/proc/$target_pid/syscall"; }

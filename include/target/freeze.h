@@ -20,11 +20,6 @@ GArray *freeze_survey(struct process *process);
 /** Explains why `tracer_interrupt` failed, unless it is only that the thread is exiting. */
 MUST_CHECK bool freeze_is_denied(struct process *process, pid_t tid, int errnum, struct error *err);
 
-enum freeze_scope {
-    FREEZE_ALL,
-    FREEZE_SPARING_WAITS, // Not those that mind a stop.
-};
-
 struct frozen {
     const struct injector *injector;
     GArray *holds; // Of struct hold; at least one.
@@ -36,8 +31,7 @@ struct frozen {
  * Holds the threads of the injector's process all at once; `frozen` starts as zeros. If one is slow
  * to stop, it lets the others go and tries again, for a few seconds.
  */
-MUST_CHECK bool freeze(const struct injector *injector, enum freeze_scope scope,
-                       struct frozen *frozen, struct error *err);
+MUST_CHECK bool freeze(const struct injector *injector, struct frozen *frozen, struct error *err);
 
 /** Releases the threads, if there are any, and returns the longest pause. */
 int64_t freeze_end(struct frozen *frozen);

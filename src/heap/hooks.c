@@ -173,7 +173,7 @@ bool hooks_install(struct residence *residence, const struct allocator_set *set,
     relocation.maps = maps;
     struct frozen frozen = {0};
     bool patched =
-        freeze(injector, FREEZE_ALL, &frozen, err) && patch_all(&relocation, frozen.holds, undos) &&
+        freeze(injector, &frozen, err) && patch_all(&relocation, frozen.holds, undos) &&
         take_shortcuts(residence, &g_array_index(frozen.holds, struct hold, 0), shortcuts, err);
     *pause = freeze_end(&frozen);
     return patched;
@@ -186,9 +186,9 @@ bool hooks_remove(const struct residence *residence, const struct injector *inje
                             *end = first + residence->registry.count;
     while (first < end && !holds_bytes(residence, first, first->patch))
         first++;
-    // No thread can be inside a jump, so only those that may be fetching it need to stop.
+    // Even a sleeper must stop: it could wake, and run an instruction that is half written.
     struct frozen frozen = {0};
-    bool restored = first == end || freeze(injector, FREEZE_SPARING_WAITS, &frozen, err);
+    bool restored = first == end || freeze(injector, &frozen, err);
     for (const struct agent_undo *undo = first; restored && undo < end; undo++) {
         if (holds_bytes(residence, undo, undo->patch))
             restored =

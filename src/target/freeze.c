@@ -114,7 +114,7 @@ static bool gather(struct attempt *attempt, int64_t deadline)
                 "a thread of process %d does not stop", process_pid(attempt->injector->process));
 }
 
-static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int64_t wait)
+static bool hold_everyone(struct attempt *attempt, int64_t wait)
 {
     struct process *process = attempt->injector->process;
     g_autoptr(GArray) threads = freeze_survey(process);
@@ -128,9 +128,6 @@ static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int6
     // Sleepers come first, which keeps the pause of the running threads short.
     for (unsigned index = 0; going && index < threads->len; index++) {
         const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
-        if (scope == FREEZE_SPARING_WAITS && thread->minds_stop &&
-            tracer_pending(attempt->injector->tracer) > 0)
-            g_hash_table_add(attempt->seen, GINT_TO_POINTER(thread->tid));
         going = interrupt(attempt, thread->tid);
         // Each wait goes through the traced threads, newest first, so it is quick only in batches.
         if (going && thread->sleeping && tracer_pending(attempt->injector->tracer) == BATCH)
@@ -150,8 +147,7 @@ static bool hold_everyone(struct attempt *attempt, enum freeze_scope scope, int6
             fail(attempt->err, ESRCH, NULL, "cannot stop process %d", process_pid(process)));
 }
 
-bool freeze(const struct injector *injector, enum freeze_scope scope, struct frozen *frozen,
-            struct error *err)
+bool freeze(const struct injector *injector, struct frozen *frozen, struct error *err)
 {
     int64_t deadline = clock_now() + PATIENCE;
     frozen->injector = injector;
@@ -161,7 +157,7 @@ bool freeze(const struct injector *injector, enum freeze_scope scope, struct fro
         frozen->since = clock_now();
         if (injector->sole)
             return g_array_append_vals(frozen->holds, injector->sole, 1);
-        bool is_whole = hold_everyone(&(struct attempt){injector, seen, frozen, err}, scope, wait);
+        bool is_whole = hold_everyone(&(struct attempt){injector, seen, frozen, err}, wait);
         frozen->all_held_at = clock_now();
         if (is_whole)
             return true;
