@@ -4,8 +4,7 @@
 
 /*
  * What samples weigh. In wall mode a sample stands for the time since its thread was last looked
- * at. In CPU mode that is only provisional: a running thread's CPU time is too coarse to read for
- * each sample, so its samples of a second or more share the time that it really used.
+ * at. In CPU mode that is only provisional: see `settlement.h`.
  */
 
 /** Call it on looking at a thread that may have moved. Returns what a sample would stand for. */
@@ -23,5 +22,3 @@ void ledger_settle(struct watch *watch, struct watched_thread *thread, int64_t u
 
 /** Gives up the thread's time from its last settlement to `until` as unsampled. */
 void ledger_write_off(struct watch *watch, struct watched_thread *thread, int64_t until);
-
-void ledger_settle_pool(struct watch *watch, bool forced);

@@ -12,5 +12,5 @@ enum standing {
 /** Call it just after reading the thread's position. */
 enum standing run_queue_standing(struct watch *watch, struct watched_thread *thread);
 
-/** The same for a thread that is not known to share a CPU. It costs a file more. */
-enum standing run_queue_ask_scheduler(struct watch *watch, struct watched_thread *thread);
+/** The same in a tick that came late, where only STANDING_DISPLACED is worth a stop. */
+enum standing run_queue_standing_when_late(struct watch *watch, struct watched_thread *thread);

@@ -12,6 +12,8 @@
 
 /* The tracing thread's state, which the parts of capture/ share and nothing else sees. */
 
+#define RECENTLY SECOND // How long a thread is taken to keep a habit.
+
 /** CPU time, and the samples that will share it. */
 struct account {
     int64_t cpu;
@@ -171,7 +173,7 @@ static inline bool thread_naps(const struct watched_thread *thread, int64_t now)
     enum {
         SAMPLES_FOR_A_NAP = 10
     };
-    return now - thread->burst_at < SECOND &&
+    return now - thread->burst_at < RECENTLY &&
            SAMPLES_FOR_A_NAP * thread->account.sleeps > thread->account.samples;
 }
 
@@ -216,4 +218,13 @@ static inline struct event watch_event(const struct watch *watch,
         .thread_name = thread->name,
         .activity = thread->activity,
     };
+}
+
+static inline void watch_send_time(struct watch *watch, struct watched_thread *thread,
+                                   enum event_kind kind, int64_t time, uint64_t count)
+{
+    struct event event = watch_event(watch, thread, kind);
+    event.time = time;
+    event.count = count;
+    event_queue_push(watch->queue, &event, false);
 }

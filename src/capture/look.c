@@ -10,7 +10,6 @@
 
 #include <errno.h>
 
-#define RECENTLY SECOND
 #define BURST_MEMORY (50 * MILLISECOND)
 #define JUST_NOW (10 * MICROSECOND)
 #define ENTERING_A_WAIT (7 * MICROSECOND)
@@ -84,7 +83,7 @@ static void sample_runnable(struct watch *watch, struct watched_thread *thread, 
     // Whatever gave us a CPU at last may have started the thread's burst, or be its end.
     bool is_late = !watch->options.wall && !tick->is_punctual && thread_naps(thread, tick->woke_at);
     enum standing standing = watch->options.wall ? STANDING_UNKNOWN
-                             : is_late           ? run_queue_ask_scheduler(watch, thread)
+                             : is_late           ? run_queue_standing_when_late(watch, thread)
                                                  : run_queue_standing(watch, thread);
     if (standing == STANDING_DISPLACED)
         stop_request(watch, thread, time, STOP_DISPLACED);

@@ -5,6 +5,7 @@
 #include "capture/ledger.h"
 #include "capture/look.h"
 #include "capture/roster.h"
+#include "capture/settlement.h"
 #include "capture/stop.h"
 
 #include <stdatomic.h>
@@ -73,7 +74,7 @@ void round_review(struct watch *watch)
     family_review(watch);
     if (!watch->options.wall)
         roster_visit(watch, settle_if_ready);
-    ledger_settle_pool(watch, false);
+    settlement_share_pool(watch, false);
 }
 
 static void catch_up(struct watch *watch)
@@ -88,17 +89,17 @@ void round_flush(struct watch *watch)
     if (!watch->options.wall)
         catch_up(watch);
     roster_visit(watch, settle_now);
-    ledger_settle_pool(watch, true);
+    settlement_share_pool(watch, true);
 }
 
 void round_write_off_gap(struct watch *watch, int64_t now)
 {
     roster_visit(watch, settle_now);
-    ledger_settle_pool(watch, true);
+    settlement_share_pool(watch, true);
     watch->tick.from = watch->tick.until = MAX(watch->tick.until, now);
     catch_up(watch);
     roster_visit(watch, write_off);
-    ledger_settle_pool(watch, true);
+    settlement_share_pool(watch, true);
 }
 
 int64_t round_earliest(const struct watch *watch)

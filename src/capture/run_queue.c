@@ -4,8 +4,6 @@
 
 #include <sched.h>
 
-#define RECENTLY SECOND
-
 /** When a thread that waits for our CPU last ran on it, on our clock; 0 if that is unknown. */
 static int64_t last_ran_here(struct watch *watch, const struct task_sched *sched, int cpu)
 {
@@ -27,7 +25,7 @@ static bool has_left_cpu(struct watched_thread *thread, const struct task_sched 
     return sched->switches == thread->times.runs + thread->uncounted_runs;
 }
 
-enum standing run_queue_ask_scheduler(struct watch *watch, struct watched_thread *thread)
+static enum standing ask_scheduler(struct watch *watch, struct watched_thread *thread)
 {
     struct task_sched sched;
     if (!thread_read_sched(&thread->probe, &sched))
@@ -58,8 +56,15 @@ enum standing run_queue_standing(struct watch *watch, struct watched_thread *thr
     // Asking delays the stop, which pays only where nearly all stops would be in vain.
     if (!thread_is_in_saturation(watch, thread))
         return STANDING_UNKNOWN;
-    enum standing standing = run_queue_ask_scheduler(watch, thread);
+    enum standing standing = ask_scheduler(watch, thread);
     if (standing == STANDING_QUEUED)
         thread->queued_at = thread->read_at;
     return standing;
+}
+
+enum standing run_queue_standing_when_late(struct watch *watch, struct watched_thread *thread)
+{
+    // On another CPU it has gone on since the tick was due, and no stop can show where it was.
+    return thread->probe.stat.processor == sched_getcpu() ? ask_scheduler(watch, thread)
+                                                          : STANDING_UNKNOWN;
 }

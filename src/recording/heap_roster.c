@@ -1,7 +1,7 @@
 #include "recording/heap_roster.h"
 
 #include "base/warning.h"
-#include "target/thread.h"
+#include "target/descendants.h"
 
 #include <errno.h>
 
@@ -86,23 +86,12 @@ static void warn_refused(struct heap_roster *roster, pid_t pid, const struct err
     warning_add("process %d is not profiled: %s\n%s", pid, err->cause, err->remedy);
 }
 
-static void add_children(struct process *process, GArray *pids)
-{
-    g_autoptr(GArray) tids = process_list_threads(process);
-    for (unsigned index = 0; index < tids->len; index++) {
-        struct thread_probe probe = thread_probe_make(process, g_array_index(tids, pid_t, index),
-                                                      (struct thread_features){0});
-        thread_read_children(&probe, pids);
-        thread_probe_close(&probe, false);
-    }
-}
-
 void heap_roster_attach_descendants(struct heap_roster *roster, struct process *root)
 {
     g_autoptr(GHashTable) earlier = roster->sightings;
     roster->sightings = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    add_children(root, pids);
+    descendants_append_children(root, pids);
     for (unsigned index = 0; index < pids->len; index++) {
         pid_t pid = g_array_index(pids, pid_t, index);
         if (pid == getpid())
@@ -112,7 +101,7 @@ void heap_roster_attach_descendants(struct heap_roster *roster, struct process *
         struct error err;
         SCOPED(process_guard) struct process *child = process_open(pid, &err);
         if (child)
-            add_children(child, pids);
+            descendants_append_children(child, pids);
         if (sightings == SIGHTINGS_BEFORE_ATTACH && !heap_roster_find(roster, pid) &&
             !(child && heap_roster_attach(roster, child, &err)))
             warn_refused(roster, pid, &err);

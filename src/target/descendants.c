@@ -13,7 +13,7 @@ int64_t descendants_reaped_cpu(struct process *process)
     return process_read_stat(process, &stat) ? stat.children_cpu_time : 0;
 }
 
-static void append_children(struct process *process, GArray *pids)
+void descendants_append_children(struct process *process, GArray *pids)
 {
     g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
@@ -40,12 +40,12 @@ bool descendants_are_busy(struct process *process, int64_t reaped_cpu_before)
     if (descendants_reaped_cpu(process) > reaped_cpu_before)
         return true;
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    append_children(process, pids);
+    descendants_append_children(process, pids);
     for (unsigned index = 0; index < pids->len; index++) {
         SCOPED(process_guard) struct process *child =
             process_open(g_array_index(pids, pid_t, index), NULL);
         if (child)
-            append_children(child, pids);
+            descendants_append_children(child, pids);
     }
     if (pids->len == 0)
         return false;

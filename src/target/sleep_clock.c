@@ -1,7 +1,7 @@
 #include "target/sleep_clock.h"
 
 #include "base/clock.h"
-#include "target/procfs.h"
+#include "target/thread.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -28,22 +28,11 @@ void sleep_clock_destroy(struct sleep_clock *clock)
     g_free(clock);
 }
 
-static char *read_task_file(struct process *process, pid_t tid, const char *name)
+static int64_t own_last_run(void)
 {
-    g_autofree char *path = g_strdup_printf("task/%d/%s", tid, name);
-    return procfs_read(process_directory(process), path, NULL);
-}
-
-static int64_t last_ran(const char *text)
-{
+    g_autofree char *text = procfs_read(AT_FDCWD, "/proc/thread-self/sched", NULL);
     struct task_sched sched;
     return text && procfs_parse_sched(text, &sched) ? sched.last_ran : 0;
-}
-
-static int last_cpu(const char *text)
-{
-    struct task_stat stat;
-    return text && procfs_parse_stat(text, &stat) ? stat.processor : -1;
 }
 
 struct cpu_clock sleep_clock_compare_here(void)
@@ -52,8 +41,7 @@ struct cpu_clock sleep_clock_compare_here(void)
     for (int attempt = 0; attempt < COMPARISONS; attempt++) {
         int64_t began = clock_now();
         clock_read(CLOCK_THREAD_CPUTIME_ID); // The scheduler renews its note for this.
-        g_autofree char *sched = procfs_read(AT_FDCWD, "/proc/thread-self/sched", NULL);
-        int64_t now = clock_now(), theirs = last_ran(sched);
+        int64_t theirs = own_last_run(), now = clock_now();
         if (theirs && (!best.compared_at || now - theirs < best.behind))
             best = (struct cpu_clock){now, now - theirs};
         if (now - began < GOOD_COMPARISON)
@@ -77,7 +65,8 @@ static struct cpu_clock compare(size_t cpu)
 
 int64_t sleep_count(struct process *process, pid_t tid)
 {
-    g_autofree char *status = read_task_file(process, tid, "status");
+    g_autofree char *path = g_strdup_printf("task/%d/status", tid);
+    g_autofree char *status = procfs_read(process_directory(process), path, NULL);
     return status ? procfs_number(status, "voluntary_ctxt_switches", 10, -1) : -1;
 }
 
@@ -85,13 +74,17 @@ struct sleep_reading sleep_clock_read(struct sleep_clock *clock, struct process 
 {
     // The count comes first: while it stays, the rest is of one sleep.
     struct sleep_reading reading = {.sleeps = sleep_count(process, tid)};
-    g_autofree char *stat = read_task_file(process, tid, "stat");
-    g_autofree char *sched = read_task_file(process, tid, "sched");
-    g_autofree char *stat_after = read_task_file(process, tid, "stat");
-    int64_t ran = last_ran(sched); // The scheduler clears it when it moves the thread.
-    int cpu = last_cpu(stat);
-    if (!ran || cpu < 0 || cpu >= CPU_SETSIZE || cpu != last_cpu(stat_after))
+    struct thread_probe probe = thread_probe_make(process, tid, (struct thread_features){0});
+    struct task_stat before, after;
+    struct task_sched sched;
+    bool was_read = thread_read_stat(&probe, &before) && thread_read_sched(&probe, &sched) &&
+                    thread_read_stat(&probe, &after);
+    thread_probe_close(&probe, false);
+    if (!was_read || !sched.last_ran || before.processor >= CPU_SETSIZE ||
+        before.processor != after.processor)
         return reading;
+    int64_t ran = sched.last_ran;
+    int cpu = before.processor;
     struct cpu_clock *theirs = &clock->cpu[cpu];
     if (!theirs->compared_at || ran + theirs->behind > theirs->compared_at)
         *theirs = compare((size_t)cpu);
