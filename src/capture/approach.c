@@ -50,12 +50,16 @@ static enum place find_place(const struct watch *watch, const struct hold *hold,
     bool has_returned = hold->syscall.outcome == SYSCALL_RETURNED && hold->syscall.result != -EINTR;
     if (has_returned && syscall_is_wait(&hold->syscall.call))
         return PLACE_QUEUE;
-    // One that we displaced inside a call needs a single run to stop. Any other has slept. Where
-    // CPUs are idle, it stands for the wait's slow wake-up, which no stop can catch.
-    if (hold->syscall.outcome != SYSCALL_NONE && !has_returned && !watch->options.wall &&
-        thread_is_in_saturation(watch, thread) &&
-        (!request->shares_our_cpu || times.runs > request->times.runs + 1))
-        return PLACE_ASLEEP;
+    if (hold->syscall.outcome != SYSCALL_NONE && !watch->options.wall) {
+        // One that we displaced in a brief call needs a single run to stop. With more, it had a
+        // turn before our interrupt, and the call is only where it gave the CPU back.
+        if (request->shares_our_cpu && times.runs > request->times.runs + 1 && !approach->worked)
+            return PLACE_QUEUE;
+        // It has slept. Where CPUs are idle, it stands for the wait's slow wake-up, which no stop
+        // can catch.
+        if (!request->shares_our_cpu && !has_returned && thread_is_in_saturation(watch, thread))
+            return PLACE_ASLEEP;
+    }
     return thread->probe.features.schedstat ? place_after_wait(hold, request, approach)
                                             : PLACE_OWN_CPU;
 }

@@ -164,7 +164,7 @@ static void take_sample(struct watch *watch, struct hold *hold, bool came_at_onc
     watch->stats.transfers_left_short += hold->left_short;
     watch->stats.calls_left_interrupted += hold->left_interrupted;
     watch->stats.discarded_stops += !wanted;
-    if (approach.place == PLACE_ASLEEP && !request->shares_our_cpu)
+    if (approach.place == PLACE_ASLEEP)
         thread->account.escaped += request->time;
     if (wanted && refresh_names(thread, released_at))
         send_sample(watch, thread, &sample, &approach);
