@@ -127,6 +127,59 @@ assert_refused() {
     done
 }
 
+@test "no address of a program is called in the one that it has just become" {
+    start_ready "$HEAP/shapes" turncoat "$HEAP/counts-c++"
+    cue
+    run -1 sampler dump "$target_pid" --heap
+    assert_output --partial 'has just become another program'
+    wait_until eval "((\$(grep -c ^ready $target_output) == 2))"
+    cue
+
+    start_ready "$HEAP/shapes" turncoat "$HEAP/counts-c++"
+    cue
+    profile --sample-bytes 1
+    wait_until eval "((\$(grep -c ^ready $target_output) == 2))"
+    cue
+    end_profile
+    assert_exact_counts "$target_output"
+}
+
+@test "a seccomp filter that comes during the attach is refused" {
+    start_ready "$HEAP/shapes" turncoat
+    cue
+    assert_refused 'has a seccomp filter'
+    assert_untouched
+    finish_target
+    assert_success
+}
+
+@test "a filter that one thread gains later keeps the agent from the kernel" {
+    start_ready "$HEAP/shapes" sandbox
+    profile --sample-bytes 1
+    cue
+    kill -USR1 "$sampler_pid" # So that it has looked.
+    wait_until test -s heap.pb.gz
+    cue
+    end_profile
+    assert_equal "$(total alloc_objects ';keep$')" 20
+}
+
+@test "-s leaves alone a child that shares its parent's memory" {
+    start_ready "$HEAP/shapes" share
+    profile -s
+    cue
+    child=$(sed -n 's/^child //p' "$target_output")
+    younger_is_sampled() {
+        cue "$child"
+        kill -USR1 "$sampler_pid"
+        sampler report heap.pb.gz -f folded 2> /dev/null | grep -q leak_in_child
+    }
+    wait_until younger_is_sampled
+    end_profile
+    refute_output --partial overwritten
+    assert_code_intact
+}
+
 @test "a stopped process is refused, and stays stopped" {
     start_ready "$HEAP/server"
     kill -STOP "$target_pid"

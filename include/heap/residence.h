@@ -43,6 +43,9 @@ MUST_CHECK bool residence_register(struct residence *residence, const struct age
 /** False once the process has exited or called `exec`. */
 bool residence_is_there(const struct residence *residence);
 
+/** Whether `other` has this very agent, while it samples, and not a copy. */
+bool residence_is_shared_with(const struct residence *residence, struct process *other);
+
 /** The value for `agent_settings.owner`. */
 uint64_t residence_owner(const struct residence *residence);
 

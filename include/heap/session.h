@@ -17,6 +17,7 @@ struct heap_session {
     struct ring *ring;
     int64_t filters; // The seccomp filters that it was cleared with.
     bool may_call_kernel;
+    int reviews_to_skip;
     int64_t longest_pause; // Of all threads at once.
 };
 
@@ -35,7 +36,7 @@ MUST_CHECK bool heap_session_attach(struct heap_session *session, const struct i
  */
 struct heap_session *heap_session_inherit(const struct heap_session *parent, struct process *child);
 
-/** Keeps the agent from system calls if the process has gained a seccomp filter. */
+/** Keeps the agent from system calls if a thread has gained a seccomp filter. */
 void heap_session_review(struct heap_session *session);
 
 /** Whether a stack that the agent sampled lies within another hooked call, which counts for it. */

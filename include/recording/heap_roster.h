@@ -3,6 +3,8 @@
 #include "recording/heap_subject.h"
 #include "target/follower.h"
 
+#define HEAP_TIME_TO_LOAD (200 * MILLISECOND) // For a new program to map its libraries.
+
 /** The programs of a heap recording, as they come and go. Hold `lock` for all but the events. */
 struct heap_roster {
     GMutex lock;

@@ -29,7 +29,8 @@ struct frozen {
 
 /**
  * Holds the threads of the injector's process all at once; `frozen` starts as zeros. If one is slow
- * to stop, it lets the others go and tries again, for a few seconds.
+ * to stop, it lets the others go and tries again, for a few seconds. Call `freeze_end` after a
+ * failure too.
  */
 MUST_CHECK bool freeze(const struct injector *injector, struct frozen *frozen, struct error *err);
 

@@ -3,6 +3,7 @@
 #include "arch/call_stub.h"
 #include "base/clock.h"
 #include "target/maps.h"
+#include "target/premises.h"
 #include "target/timeouts.h"
 
 /*
@@ -36,6 +37,7 @@ struct injector {
     struct timeouts *timeouts; // Goes with the tracer.
     struct hold *sole; // Instead of a tracer: the process's only thread, which a follower holds.
     int64_t patience;  // How long to look for a thread that suits.
+    struct premises premises; // With a tracer. No call is made once they fail to hold.
     // Optional. Says whether the held thread may make the calls now.
     bool (*suits)(const struct hold *hold, void *context);
     void *context;

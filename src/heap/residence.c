@@ -203,18 +203,12 @@ bool residence_is_there(const struct residence *residence)
     return residence_read(residence, residence->base, &first, 1);
 }
 
-/** After an `exec`, the agent's address could mean anything. */
-static bool is_same_program(const struct hold *hold G_GNUC_UNUSED, void *residence)
+bool residence_is_shared_with(const struct residence *residence, struct process *other)
 {
-    return residence_is_there(residence);
-}
-
-static bool inject_on_data(const struct residence *residence, struct injector injector,
-                           struct injection *injection, struct error *err)
-{
-    injector.suits = is_same_program;
-    injector.context = (void *)(uintptr_t)residence;
-    return inject(&injector, injection, err);
+    // `fork` wipes the agent's data.
+    uint64_t place = RESIDENCE_DATA(residence, settings.session), ours, theirs;
+    return residence_read(residence, place, &ours, sizeof ours) && ours &&
+           process_read(other, place, &theirs, sizeof theirs) == sizeof theirs && theirs == ours;
 }
 
 bool residence_move_in(struct residence *residence, const struct injector *injector,
@@ -230,8 +224,7 @@ bool residence_move_in(struct residence *residence, const struct injector *injec
     injection_add(&injection, on_data(residence, SYS_madvise, MADV_DONTNEED));
     injection_add(&injection, on_data(residence, SYS_madvise, MADV_NOHUGEPAGE));
     const struct call_step *step = injection.plan.step;
-    return inject_on_data(residence, *injector, &injection, err) &&
-           check_step(residence, step + 1, "mprotect", err) &&
+    return inject(injector, &injection, err) && check_step(residence, step + 1, "mprotect", err) &&
            check_step(residence, step + 2, "madvise", err) &&
            check_step(residence, step + 3, "madvise", err);
 }
@@ -242,7 +235,7 @@ bool residence_wipe(const struct residence *residence, const struct injector *in
     struct injection injection = {0};
     injection_add(&injection, on_data(residence, SYS_munlock, 0));
     injection_add(&injection, on_data(residence, SYS_madvise, MADV_DONTNEED));
-    return inject_on_data(residence, *injector, &injection, err) &&
+    return inject(injector, &injection, err) &&
            check_step(residence, injection.plan.step + 1, "madvise", err);
 }
 

@@ -105,9 +105,16 @@ void ring_stop(struct ring *ring)
                            sizeof(uint64_t), NULL);
 }
 
+static void send_pace(const struct ring *ring)
+{
+    (void)!residence_write(ring->residence, RESIDENCE_DATA(ring->residence, pace),
+                           &ring->pace.shared, sizeof ring->pace.shared, NULL);
+}
+
 void ring_forbid_kernel_calls(struct ring *ring)
 {
     ring->pace.shared.may_call_kernel = false;
+    send_pace(ring);
 }
 
 static uint64_t offset_of(const struct ring *ring, uint64_t position)
@@ -215,8 +222,7 @@ bool ring_fetch(struct ring *ring, struct ring_copy copy)
         records++;
     }
     if (pace_update(&ring->pace, ring->fetched_at, records, *tail - ring->begin))
-        (void)!residence_write(ring->residence, RESIDENCE_DATA(ring->residence, pace),
-                               &ring->pace.shared, sizeof ring->pace.shared, NULL);
+        send_pace(ring);
     return true;
 }
 

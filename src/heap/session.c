@@ -7,13 +7,10 @@
 #include "target/inject_guard.h"
 #include "target/procfs.h"
 
-static int64_t count_filters(struct process *process)
-{
-    g_autofree char *status = process_read_file(process, "status", NULL);
-    return status ? procfs_number(status, "Seccomp_filters", 10,
-                                  procfs_number(status, "Seccomp", 10, 0))
-                  : 0;
-}
+// Reading each thread's status takes time, so many threads are reviewed less often.
+enum {
+    THREADS_PER_REVIEW = 32
+};
 
 struct heap_session *heap_session_prepare(struct address_space *space,
                                           const struct heap_options *options, struct error *err)
@@ -21,7 +18,7 @@ struct heap_session *heap_session_prepare(struct address_space *space,
     struct process *process = address_space_process(space);
     SCOPED(heap_session_guard) struct heap_session *session = g_new0(struct heap_session, 1);
     session->options = *options;
-    session->filters = count_filters(process);
+    session->filters = premises_count_filters(process);
     session->allocators = allocator_set_find(space, err);
     enum inject_clearance clearance =
         session->allocators ? inject_guard(process, options->trust_seccomp, err) : INJECT_REFUSED;
@@ -72,14 +69,19 @@ struct heap_session *heap_session_inherit(const struct heap_session *parent, str
                         &shared, sizeof shared) ||
         shared)
         return NULL;
-    session->may_call_kernel &= count_filters(child) == session->filters;
+    session->may_call_kernel &= premises_count_filters(child) == session->filters;
     return start_sampling(session, NULL) ? g_steal_pointer(&session) : NULL;
 }
 
 void heap_session_review(struct heap_session *session)
 {
-    if (session->may_call_kernel &&
-        count_filters(session->residence->process) != session->filters) {
+    struct process *process = session->residence->process;
+    struct task_stat stat;
+    if (!session->may_call_kernel || session->reviews_to_skip-- > 0 ||
+        !process_read_stat(process, &stat))
+        return;
+    session->reviews_to_skip = stat.threads / THREADS_PER_REVIEW;
+    if (premises_count_filters(process) > session->filters) {
         session->may_call_kernel = false;
         ring_forbid_kernel_calls(session->ring);
     }

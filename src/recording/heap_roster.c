@@ -10,7 +10,8 @@
 
 enum {
     // Stopping a child just as it calls `exec` could cost it its privilege, so a new one must wait.
-    SIGHTINGS_BEFORE_ATTACH = 2
+    SIGHTINGS_BEFORE_ATTACH = 2,
+    ATTEMPTS = 5, // At a process that changes during each.
 };
 
 void heap_roster_init(struct heap_roster *roster, const struct heap_options *options)
@@ -54,26 +55,47 @@ struct errand {
     struct heap_roster *roster;
     struct heap_subject *subject;
     struct error *err;
+    bool is_outdated;
 };
 
 static bool attach(struct injector *injector, void *context)
 {
-    const struct errand *errand = context;
+    struct errand *errand = context;
     struct heap_roster *roster = errand->roster;
     struct heap_subject *subject =
         heap_subject_attach(&roster->books, &roster->options, injector, errand->err);
     if (subject)
         g_ptr_array_add(roster->subjects, subject);
+    else if (!injector->sole)
+        errand->is_outdated =
+            !premises_check(&injector->premises, injector->process, 0, errand->err);
     return subject;
 }
 
 bool heap_roster_attach(struct heap_roster *roster, struct process *process, struct error *err)
 {
-    if (injector_run(process, attach, &(struct errand){roster, NULL, err}))
-        return true;
-    // A process that ends meanwhile makes any step fail, for what seems another cause.
-    if (process_is_ending(process))
-        fail(err, ESRCH, NULL, "cannot attach to process %d", process_pid(process));
+    for (int attempt = 1;; attempt++) {
+        struct errand errand = {roster, NULL, err};
+        if (injector_run(process, attach, &errand))
+            return true;
+        // A process that ends meanwhile makes any step fail, for what seems another cause.
+        if (process_is_ending(process))
+            return fail(err, ESRCH, NULL, "cannot attach to process %d", process_pid(process));
+        if (!errand.is_outdated || attempt == ATTEMPTS)
+            return false;
+        g_usleep(HEAP_TIME_TO_LOAD / MICROSECOND);
+        process_reopen_memory(process);
+    }
+}
+
+/** A child of `vfork` does until its `exec`. What it allocates counts for its parent. */
+static bool shares_memory(const struct heap_roster *roster, struct process *child)
+{
+    for (unsigned index = 0; index < roster->subjects->len; index++) {
+        const struct heap_subject *subject = roster->subjects->pdata[index];
+        if (residence_is_shared_with(subject->session->residence, child))
+            return true;
+    }
     return false;
 }
 
@@ -97,13 +119,15 @@ void heap_roster_attach_descendants(struct heap_roster *roster, struct process *
         if (pid == getpid())
             continue;
         int sightings = GPOINTER_TO_INT(g_hash_table_lookup(earlier, GINT_TO_POINTER(pid))) + 1;
-        g_hash_table_insert(roster->sightings, GINT_TO_POINTER(pid), GINT_TO_POINTER(sightings));
         struct error err;
         SCOPED(process_guard) struct process *child = process_open(pid, &err);
         if (child)
             descendants_append_children(child, pids);
-        if (sightings == SIGHTINGS_BEFORE_ATTACH && !heap_roster_find(roster, pid) &&
-            !(child && heap_roster_attach(roster, child, &err)))
+        bool is_due = sightings == SIGHTINGS_BEFORE_ATTACH && !heap_roster_find(roster, pid);
+        if (is_due && child && shares_memory(roster, child))
+            continue;
+        g_hash_table_insert(roster->sightings, GINT_TO_POINTER(pid), GINT_TO_POINTER(sightings));
+        if (is_due && !(child && heap_roster_attach(roster, child, &err)))
             warn_refused(roster, pid, &err);
     }
 }

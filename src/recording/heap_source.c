@@ -9,8 +9,7 @@
 
 #define IDLE_REST (5 * MILLISECOND)
 #define SETTLE_INTERVAL (100 * MILLISECOND)
-#define TIME_TO_LOAD (200 * MILLISECOND) // For a new program to map its libraries.
-#define BUSY_FILL 0.1                    // Of a ring. Beyond it, the next read follows at once.
+#define BUSY_FILL 0.1 // Of a ring. Beyond it, the next read follows at once.
 
 struct heap_source {
     struct source source;
@@ -41,7 +40,7 @@ static bool follow_exec(struct heap_source *self)
         self->exec_seen_at = clock_now();
         warning_add("process %d has become another program, and what it had in use is gone", pid);
     }
-    if (clock_now() < self->exec_seen_at + TIME_TO_LOAD)
+    if (clock_now() < self->exec_seen_at + HEAP_TIME_TO_LOAD)
         return true;
     self->exec_seen_at = 0;
     struct error err = {.errnum = ESRCH};

@@ -167,6 +167,9 @@ bool heap_subject_detach(struct heap_subject *subject, const struct injector *in
                          struct error *err)
 {
     struct heap_findings *findings = &subject->findings;
+    // From here on, the injector notices an `exec`.
+    if (!residence_is_there(subject->session->residence))
+        return true;
     if (findings->first.totals.in_use != TOTAL_UNAVAILABLE)
         read_totals(subject, *injector, &findings->last.totals);
     bool detached = heap_session_detach(subject->session, injector, err);

@@ -135,12 +135,20 @@ static bool hold_everyone(struct attempt *attempt, int64_t wait)
     }
     // Until a thread has stopped it may start another, and a list taken while one exits has gaps.
     int64_t deadline = clock_now() + wait;
-    for (unsigned known = 0; going && known != g_hash_table_size(attempt->seen);) {
-        known = g_hash_table_size(attempt->seen);
-        going = gather(attempt, deadline);
+    for (bool is_whole = false; going && !is_whole;) {
+        unsigned known = g_hash_table_size(attempt->seen);
+        struct task_stat before = {0};
+        going = gather(attempt, deadline) &&
+                (process_read_stat(process, &before) ||
+                 fail(attempt->err, ESRCH, NULL, "cannot stop process %d", process_pid(process)));
         g_autoptr(GArray) tids = process_list_threads(process);
         for (unsigned index = 0; going && index < tids->len; index++)
             going = interrupt(attempt, g_array_index(tids, pid_t, index));
+        bool has_gaps = tids->len < (unsigned)before.threads;
+        if (going && has_gaps && clock_now() >= deadline)
+            going = fail(attempt->err, 0, "try again", "cannot list the threads of process %d",
+                         process_pid(process));
+        is_whole = !has_gaps && known == g_hash_table_size(attempt->seen);
     }
     return going &&
            (attempt->frozen->holds->len > 0 ||
@@ -160,7 +168,8 @@ bool freeze(const struct injector *injector, struct frozen *frozen, struct error
         bool is_whole = hold_everyone(&(struct attempt){injector, seen, frozen, err}, wait);
         frozen->all_held_at = clock_now();
         if (is_whole)
-            return true;
+            return premises_check(&injector->premises, injector->process,
+                                  g_array_index(frozen->holds, struct hold, 0).tid, err);
         freeze_end(frozen);
 
         // The next attempt waits until the slow thread has come, so that it stops nobody in vain.

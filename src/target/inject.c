@@ -19,6 +19,7 @@ enum {
 enum outcome {
     DONE,
     FAILED,
+    OUTDATED,
     UNSUITED,
     DENIED,
 };
@@ -31,6 +32,9 @@ static enum outcome try_held(const struct injector *injector, struct hold *hold,
              process_pid(hold->process));
         return FAILED;
     }
+    if (!injector->sole && hold->stopped &&
+        !premises_check(&injector->premises, hold->process, hold->tid, err))
+        return OUTDATED;
     SCOPED(maps_guard) struct maps *maps = maps_read(hold->process);
     uint64_t frame = maps && hold->stopped && !hold->signal
                          ? inject_find_room(hold, maps, injection->plan.step[0].function)
@@ -68,7 +72,7 @@ static enum outcome try_thread(const struct injector *injector, const struct thr
         timeouts_resume(injector->timeouts, &hold);
         timeouts_remember(injector->timeouts, &hold);
     }
-    if (outcome == DONE || (is_timed && outcome == UNSUITED))
+    if (outcome == DONE || (is_timed && outcome != FAILED))
         inject_reenter_syscall(&hold);
     return outcome;
 }
@@ -101,7 +105,7 @@ bool inject(const struct injector *injector, struct injection *injection, struct
     int64_t deadline = clock_now() + injector->patience, rest = FIRST_REST;
     for (int round = 0; clock_now() < deadline; round++) {
         enum outcome outcome = try_round(injector, round, deadline, injection, err);
-        if (outcome == DONE || outcome == FAILED)
+        if (outcome == DONE || outcome == FAILED || outcome == OUTDATED)
             return outcome == DONE;
         if (outcome == DENIED) // Another tracer may be brief.
             deadline = MIN(deadline, clock_now() + DENIAL_PATIENCE);
@@ -124,7 +128,8 @@ static void *run_errand(void *data)
     const struct errand *errand = data;
     SCOPED(tracer_guard) struct tracer *tracer = tracer_create();
     SCOPED(timeouts_guard) struct timeouts *timeouts = timeouts_create(errand->process);
-    struct injector injector = {errand->process, tracer, timeouts, .patience = INJECT_PATIENCE};
+    struct injector injector = {errand->process, tracer, timeouts, .patience = INJECT_PATIENCE,
+                                .premises = premises_take(errand->process)};
     return GINT_TO_POINTER(errand->job(&injector, errand->context));
 }
 

@@ -1,10 +1,13 @@
 /* `shapes NAME [ARGUMENT]`: on each cue, uses the heap in one way and prints `done`. */
 #include "cue.h"
+#include "filter.h"
 
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 #define MIB ((size_t)1 << 20)
 
@@ -203,6 +206,70 @@ static void become(void)
     execl(argument, argument, NULL);
 }
 
+static void on_fiber(void (*act)(void))
+{
+    static char stack[1 << 16];
+    ucontext_t fiber, home;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fiber.uc_link = &home;
+    makecontext(&fiber, act, 0);
+    swapcontext(&home, &fiber);
+}
+
+/** No function can be called in a fiber, so the sampler looks again and again. */
+static void keep_sampler_waiting(void)
+{
+    struct rusage before, usage;
+    say("done");
+    getrusage(RUSAGE_THREAD, &before);
+    do
+        getrusage(RUSAGE_THREAD, &usage);
+    while (usage.ru_nvcsw < before.ru_nvcsw + 2);
+}
+
+static void change_meanwhile(void)
+{
+    keep_sampler_waiting();
+    if (argument)
+        execl(argument, argument, NULL);
+    filter_call(SYS_munlock, SECCOMP_RET_KILL_PROCESS);
+}
+
+/** Becomes the argument, or gains a filter, while the sampler is planning its calls. */
+static void turncoat(void)
+{
+    on_fiber(change_meanwhile);
+}
+
+static void *allocate_under_filter(void *unused)
+{
+    filter_call(SYS_process_vm_readv, SECCOMP_RET_KILL_PROCESS);
+    say("done");
+    await_cue();
+    on_fiber(keep_1m);
+    return unused;
+}
+
+static void sandbox(void)
+{
+    pthread_join(start_thread(allocate_under_filter, NULL), NULL);
+}
+
+static int linger(void *unused)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return syscall(SYS_ppoll, unused, 0, NULL, NULL);
+}
+
+/** Starts a child that shares its memory, as one of `vfork` does, and then one that does not. */
+static void share(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    REQUIRE(clone(linger, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL) > 0);
+    parent();
+}
+
 static void *exec_true(void *unused)
 {
     execl("/bin/true", "true", NULL);
@@ -269,9 +336,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*act)(void);
-    } shapes[] = {SHAPE(sizes),    SHAPE(leak),       SHAPE(burst),  SHAPE(stacks), SHAPE(library),
-                  SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent), SHAPE(become), SHAPE(deadlock),
-                  SHAPE(scribble), SHAPE(threads),    SHAPE(usurp)};
+    } shapes[] = {SHAPE(sizes),   SHAPE(leak),     SHAPE(burst),      SHAPE(stacks),
+                  SHAPE(library), SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent),
+                  SHAPE(become),  SHAPE(deadlock), SHAPE(scribble),   SHAPE(threads),
+                  SHAPE(usurp),   SHAPE(turncoat), SHAPE(sandbox),    SHAPE(share)};
     size_t index = 0;
     REQUIRE(argc > 1);
     while (strcmp(shapes[index].name, argv[1]) != 0)

@@ -1,0 +1,58 @@
+#include "target/premises.h"
+
+#include "base/descriptor.h"
+
+#include <elf.h>
+#include <fcntl.h>
+
+/** With no address randomization, only the bytes at AT_RANDOM tell two runs apart. */
+static uint64_t identify_program(struct process *process)
+{
+    size_t size = 0;
+    g_autofree Elf64_auxv_t *vector = (void *)process_read_file(process, "auxv", &size);
+    // An older descriptor may still show the memory that a child of `vfork` has left.
+    SCOPED(descriptor_close) int memory = process_open_file(process, "mem", O_RDONLY);
+    for (size_t index = 0; vector && index < size / sizeof *vector; index++) {
+        uint64_t address = vector[index].a_un.a_val, random;
+        if (vector[index].a_type == AT_RANDOM &&
+            pread(memory, &random, sizeof random, (off_t)address) == sizeof random)
+            return address ^ random;
+    }
+    return 0;
+}
+
+static int64_t count_filters_of(struct process *process, pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/status", tid);
+    g_autofree char *status = procfs_read(process_directory(process), path, NULL);
+    return status ? MAX(procfs_number(status, "Seccomp_filters", 10, 0),
+                        !!procfs_number(status, "Seccomp", 10, 0))
+                  : 0;
+}
+
+int64_t premises_count_filters(struct process *process)
+{
+    int64_t most = 0;
+    g_autoptr(GArray) tids = process_list_threads(process);
+    for (unsigned index = 0; index < tids->len; index++) {
+        int64_t count = count_filters_of(process, g_array_index(tids, pid_t, index));
+        most = MAX(most, count);
+    }
+    return most;
+}
+
+struct premises premises_take(struct process *process)
+{
+    return (struct premises){identify_program(process), premises_count_filters(process)};
+}
+
+bool premises_check(const struct premises *premises, struct process *process, pid_t tid,
+                    struct error *err)
+{
+    pid_t pid = process_pid(process);
+    if (identify_program(process) != premises->program)
+        return fail(err, 0, "try again", "process %d has just become another program", pid);
+    return (tid ? count_filters_of(process, tid) : premises_count_filters(process)) <=
+               premises->filters ||
+           fail(err, 0, "try again", "process %d has just gained a seccomp filter", pid);
+}
