@@ -22,7 +22,7 @@ CHAIN='main;outer;middle;inner$'
 
 @test "-q prints nothing but the profile" {
     start_target chain
-    run -0 --separate-stderr sampler attach "$target_pid" -d 200ms -q
+    run -0 --separate-stderr sampler attach "$target_pid" -d 1 -q
     assert_equal "$stderr" ''
     assert_output --partial 'outer;middle;inner '
 }
@@ -186,7 +186,7 @@ SCENE
 import os, signal
 child = os.fork() or os._exit(0)
 os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-print("ready", child)
+os.write(1, b"ready %d\n" % child)
 signal.pause()'
     run -1 sampler attach "$(cut -d ' ' -f 2 "$target_output")"
     assert_output --regexp 'is a zombie.*hint: '

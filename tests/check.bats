@@ -46,7 +46,7 @@ stages() {
 }
 
 @test "unlike kinds are refused, and so are amounts without a unit" {
-    sampler run -q -o cpu.pb.gz -- "$TARGETS/stages" 100 0 0
+    sampler run -q -r 999 -o cpu.pb.gz -- "$TARGETS/stages" 100 0 0
     sampler run -q -m wall -o wall.pb.gz -- "$TARGETS/stages" 50 0 0
     sampler report cpu.pb.gz -o cpu.folded
     run -1 sampler diff cpu.pb.gz wall.pb.gz

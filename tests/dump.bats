@@ -47,8 +47,10 @@ all_wait() {
 
 @test "a thread in vfork is shown without waiting for it" {
     start_target lifecycle stuck
-    sampler attach "$target_pid" -q -d 0.2 -r 999 > /dev/null
+    start_sampler attach "$target_pid" -q -r 999 > /dev/null
     wait_until grep -q '^child' "$target_output"
+    kill -INT "$sampler_pid"
+    wait "$sampler_pid"
     run -0 sampler dump "$target_pid"
     assert_output --regexp 'disk in clone.*get_stuck'
 }

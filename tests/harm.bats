@@ -239,8 +239,10 @@ transfer_stays_whole() {
 @test "a first thread that exits while it is sampled is let go" {
     for _ in {1..5}; do
         start_target lifecycle leader-leaves
-        sampler attach "$target_pid" -d 0.2 "${HARD[@]}"
-        state_is "$target_pid" Z
+        start_sampler attach "$target_pid" "${HARD[@]}"
+        wait_until state_is "$target_pid" Z
+        kill -INT "$sampler_pid"
+        wait "$sampler_pid"
         nothing_is_traced "$target_pid"
         kill "$target_pid"
         assert_exit "$target_pid" 143

@@ -5,10 +5,10 @@
 load helpers
 
 @test "descendants are profiled, each under its process's name" {
-    cp "$TARGETS/chain" other
-    sampler run -q -r 499 -o out.folded -- sh -c "$TARGETS/chain 0.3; ./other 0.3; true"
-    assert_share out.folded '^chain;_start;.*inner$' 20 80
-    assert_share out.folded '^other;_start;.*inner$' 20 80
+    cp "$TARGETS/stages" other
+    sampler run -q -r 499 -o out.folded -- sh -c "$TARGETS/stages 300 0 0; ./other 300 0 0; true"
+    assert_share out.folded '^stages;_start;.*;parse' 20 80
+    assert_share out.folded '^other;_start;.*;parse' 20 80
 }
 
 @test "an orphan stays our descendant, and is profiled" {

@@ -55,6 +55,7 @@ assert_restored() {
     [[ -z ${1:-} ]] || see "^status $1\$"
     press clear Enter
     see_no '^stty'
+    see '^prompt *$'
 }
 
 first_function_is() {

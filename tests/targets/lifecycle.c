@@ -142,11 +142,22 @@ static void exits(void)
     exit(7);
 }
 
+static bool is_traced(void)
+{
+    char status[4096] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    REQUIRE(file && fread(status, 1, sizeof status - 1, file) > 0);
+    fclose(file);
+    return !strstr(status, "\nTracerPid:\t0\n");
+}
+
 static void turns_private(void)
 {
     ready();
     await_sampler();
     prctl(PR_SET_DUMPABLE, 0);
+    while (is_traced()) { // A stop that was granted before may still be on its way.
+    }
     keep_busy(NULL);
 }
 
