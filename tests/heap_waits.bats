@@ -118,3 +118,18 @@ disturb() {
         assert_equal "$(awk -v kind="$kind" '$1 == kind && ($2 < 140 || $3 != "expired")' "$target_output")" ''
     done
 }
+
+@test "under run, a stop and continue ends a wait as it does without the sampler" {
+    start_ready sampler run --mode heap -q -o heap.folded -- "$HEAP/waits" 600000 recv epoll_wait
+    command_pid=$(pgrep -P "$started_pid" -x waits)
+    all_are() { ! grep -qv ") $1 " "/proc/$command_pid"/task/*/stat; }
+    for round in 1 2; do
+        wait_until all_are S
+        kill -STOP "$command_pid"
+        wait_until all_are '[Tt]'
+        kill -CONT "$command_pid"
+        wait_until has_lines "$target_output" recv "$round"
+        wait_until has_lines "$target_output" epoll_wait "$round"
+    done
+    assert_equal "$(awk 'NR > 1 { print $3 }' "$target_output" | uniq)" interrupted
+}

@@ -13,9 +13,13 @@ struct premises {
 
 struct premises premises_take(struct process *process);
 
-/** Whether they still hold for thread `tid`, or for all if it is 0. Only a held thread stays so. */
+MUST_CHECK bool premises_check_program(const struct premises *premises, struct process *process,
+                                       struct error *err);
+
+/** Whether both still hold for thread `tid`, or for all if it is 0. Only a held thread stays so. */
 MUST_CHECK bool premises_check(const struct premises *premises, struct process *process, pid_t tid,
                                struct error *err);
 
 /** The most seccomp filters that a thread has. Before Linux 5.9, any number counts as 1. */
 int64_t premises_count_filters(struct process *process);
+int64_t premises_count_filters_of(struct process *process, pid_t tid);

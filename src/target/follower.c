@@ -35,6 +35,12 @@ enum phase {
     LOADING,
 };
 
+enum job_control {
+    NOT_STOPPED,
+    STOPPED,
+    CONTINUED, // It may yet be the thread that takes the SIGCONT.
+};
+
 struct followed {
     pid_t tid;
     struct process *process;
@@ -42,7 +48,8 @@ struct followed {
     unsigned calls_to_watch;
     bool is_last_of_loader; // The call that it is in.
     uint64_t loader_start, loader_end;
-    struct timeouts *timeouts; // Made at its first signal.
+    enum job_control job_control;
+    struct timeouts *timeouts; // Made on first need.
 };
 
 struct follower {
@@ -257,6 +264,36 @@ static void on_exit_of(struct follower *self, const struct followed *thread, uns
     resume(thread, 0);
 }
 
+/** Whether this stop is one of those by which job control stops the thread and continues it. */
+static bool follow_job_control(struct followed *thread, bool is_event, int signal)
+{
+    bool stops = signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+    enum job_control before = thread->job_control;
+    thread->job_control = stops && (is_event || !process_ignores(thread->process, signal)) ? STOPPED
+                          : is_event && before == STOPPED ? CONTINUED
+                                                          : NOT_STOPPED;
+    return thread->job_control != NOT_STOPPED || (before != NOT_STOPPED && signal == SIGCONT);
+}
+
+static void on_signal(struct followed *thread, int status)
+{
+    bool is_event = status >> 8;
+    int signal = status & 0xff;
+    // Job control would have cut the thread's call short without us too.
+    if (follow_job_control(thread, is_event, signal)) {
+        resume_held(thread, &(struct hold){.stopped = true,
+                                           .signal = is_event ? 0 : signal,
+                                           .job_control = is_event && signal != SIGTRAP});
+        return;
+    }
+    // A signal that is ignored reaches a traced thread all the same, and disturbs its call.
+    struct hold hold = take(thread, status);
+    if (!thread->timeouts)
+        thread->timeouts = timeouts_create(thread->process);
+    timeouts_pin(thread->timeouts, &hold);
+    resume_held(thread, &hold);
+}
+
 static void on_stop(struct follower *self, pid_t tid, int status)
 {
     int event = status >> 8;
@@ -280,13 +317,7 @@ static void on_stop(struct follower *self, pid_t tid, int status)
             thread->calls_to_watch = MAX(thread->calls_to_watch, CALLS_AFTER_FORK);
         resume(thread, 0);
     } else {
-        // A signal that is ignored reaches a traced thread all the same, and disturbs its call.
-        struct hold hold = take(thread, status);
-        if (hold.signal && !thread->timeouts)
-            thread->timeouts = timeouts_create(thread->process);
-        if (hold.signal)
-            timeouts_pin(thread->timeouts, &hold);
-        resume_held(thread, &hold);
+        on_signal(thread, status);
     }
 }
 

@@ -168,8 +168,7 @@ bool freeze(const struct injector *injector, struct frozen *frozen, struct error
         bool is_whole = hold_everyone(&(struct attempt){injector, seen, frozen, err}, wait);
         frozen->all_held_at = clock_now();
         if (is_whole)
-            return premises_check(&injector->premises, injector->process,
-                                  g_array_index(frozen->holds, struct hold, 0).tid, err);
+            return premises_check_program(&injector->premises, injector->process, err);
         freeze_end(frozen);
 
         // The next attempt waits until the slow thread has come, so that it stops nobody in vain.

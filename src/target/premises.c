@@ -21,7 +21,7 @@ static uint64_t identify_program(struct process *process)
     return 0;
 }
 
-static int64_t count_filters_of(struct process *process, pid_t tid)
+int64_t premises_count_filters_of(struct process *process, pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("task/%d/status", tid);
     g_autofree char *status = procfs_read(process_directory(process), path, NULL);
@@ -35,7 +35,7 @@ int64_t premises_count_filters(struct process *process)
     int64_t most = 0;
     g_autoptr(GArray) tids = process_list_threads(process);
     for (unsigned index = 0; index < tids->len; index++) {
-        int64_t count = count_filters_of(process, g_array_index(tids, pid_t, index));
+        int64_t count = premises_count_filters_of(process, g_array_index(tids, pid_t, index));
         most = MAX(most, count);
     }
     return most;
@@ -46,13 +46,21 @@ struct premises premises_take(struct process *process)
     return (struct premises){identify_program(process), premises_count_filters(process)};
 }
 
+bool premises_check_program(const struct premises *premises, struct process *process,
+                            struct error *err)
+{
+    return identify_program(process) == premises->program ||
+           fail(err, 0, "try again", "process %d has just become another program",
+                process_pid(process));
+}
+
 bool premises_check(const struct premises *premises, struct process *process, pid_t tid,
                     struct error *err)
 {
-    pid_t pid = process_pid(process);
-    if (identify_program(process) != premises->program)
-        return fail(err, 0, "try again", "process %d has just become another program", pid);
-    return (tid ? count_filters_of(process, tid) : premises_count_filters(process)) <=
+    if (!premises_check_program(premises, process, err))
+        return false;
+    return (tid ? premises_count_filters_of(process, tid) : premises_count_filters(process)) <=
                premises->filters ||
-           fail(err, 0, "try again", "process %d has just gained a seccomp filter", pid);
+           fail(err, 0, "try again", "process %d has just gained a seccomp filter",
+                process_pid(process));
 }

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -213,6 +214,16 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
 {
     SCOPED(descriptor_close) int fd = process_open_file(process, name, O_RDONLY);
     return fd < 0 ? NULL : procfs_read_descriptor(fd, size);
+}
+
+bool process_ignores(struct process *process, int signal)
+{
+    g_autofree char *status = process_read_file(process, "status", NULL);
+    bool by_default =
+        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
+    return status && ((uint64_t)procfs_number(status, "SigIgn", 16, 0) >> (signal - 1) & 1 ||
+                      (by_default &&
+                       !((uint64_t)procfs_number(status, "SigCgt", 16, 0) >> (signal - 1) & 1)));
 }
 
 static ssize_t read_memory_file(struct process *process, uint64_t address, void *buffer,

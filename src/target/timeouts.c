@@ -4,12 +4,10 @@
 #include "base/warning.h"
 #include "target/activity.h"
 #include "target/inject_guard.h"
-#include "target/procfs.h"
+#include "target/premises.h"
 #include "target/sleep_clock.h"
 #include "target/timed_wait.h"
 #include "target/wait_stub.h"
-
-#include <signal.h>
 
 #define WORTH_MENDING MILLISECOND
 #define WORTH_TELLING (10 * MILLISECOND)
@@ -32,6 +30,7 @@ struct timeouts {
     struct sleep_clock *clock;
     struct maps *maps; // Shared by the threads of one stop.
     bool is_judged, may_ask_sockets;
+    int64_t judged_filters;
 };
 
 struct timeouts *timeouts_create(struct process *process)
@@ -105,12 +104,14 @@ bool timeouts_take(struct timeouts *timeouts, const struct hold *hold, int64_t h
     return sleeper->is_taken = true;
 }
 
-static bool may_ask_sockets(struct timeouts *timeouts)
+static bool may_ask_sockets(struct timeouts *timeouts, const struct hold *hold)
 {
-    if (!timeouts->is_judged)
+    int64_t filters = premises_count_filters_of(timeouts->process, hold->tid);
+    if (!timeouts->is_judged || filters > timeouts->judged_filters)
         timeouts->may_ask_sockets =
             inject_guard(timeouts->process, false, NULL) >= INJECT_SOCKET_WAITS;
     timeouts->is_judged = true;
+    timeouts->judged_filters = filters;
     return timeouts->may_ask_sockets;
 }
 
@@ -119,7 +120,7 @@ static bool mend(struct timeouts *timeouts, struct hold *hold, struct sleeper *s
     struct timed_wait *wait = &sleeper->wait;
     if (!timeouts->maps)
         timeouts->maps = maps_read(timeouts->process);
-    if (!timeouts->maps || (!wait->length && !(may_ask_sockets(timeouts) &&
+    if (!timeouts->maps || (!wait->length && !(may_ask_sockets(timeouts, hold) &&
                                                timed_wait_ask_socket(hold, timeouts->maps, wait))))
         return false;
     if (wait->length == NEVER)
@@ -132,6 +133,13 @@ static bool mend(struct timeouts *timeouts, struct hold *hold, struct sleeper *s
     return true;
 }
 
+static void warn_begun_anew(const struct timeouts *timeouts, const struct sleeper *sleeper)
+{
+    warning_add("a timeout of `%s` in process %d may have begun anew, since its thread had "
+                "to be stopped",
+                syscall_name(&sleeper->wait.call).text, process_pid(timeouts->process));
+}
+
 void timeouts_resume(struct timeouts *timeouts, struct hold *hold)
 {
     struct sleeper *sleeper = find(timeouts, hold->tid);
@@ -142,9 +150,7 @@ void timeouts_resume(struct timeouts *timeouts, struct hold *hold)
     int64_t spent = sleeper->began ? clock_now() - sleeper->began : NEVER;
     sleeper->deadline = 0;
     if (spent >= WORTH_MENDING && !mend(timeouts, hold, sleeper) && spent >= WORTH_TELLING)
-        warning_add("a timeout of `%s` in process %d may have begun anew, since its thread had "
-                    "to be stopped",
-                    syscall_name(&sleeper->wait.call).text, process_pid(timeouts->process));
+        warn_begun_anew(timeouts, sleeper);
 }
 
 void timeouts_remember(struct timeouts *timeouts, const struct hold *hold)
@@ -156,23 +162,13 @@ void timeouts_remember(struct timeouts *timeouts, const struct hold *hold)
     sleeper->sleeps_when_left = sleep_count(timeouts->process, hold->tid);
 }
 
-static bool is_ignored(struct process *process, int signal)
-{
-    g_autofree char *status = process_read_file(process, "status", NULL);
-    bool by_default = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH;
-    return status && ((uint64_t)procfs_number(status, "SigIgn", 16, 0) >> (signal - 1) & 1 ||
-                      (by_default &&
-                       !((uint64_t)procfs_number(status, "SigCgt", 16, 0) >> (signal - 1) & 1)));
-}
-
 void timeouts_pin(struct timeouts *timeouts, struct hold *hold)
 {
     struct timed_wait wait;
-    if (!hold->signal || !timed_wait_find(hold, &wait) || wait.is_remainder ||
-        !is_ignored(timeouts->process, hold->signal))
+    if (!timed_wait_find(hold, &wait) || wait.is_remainder ||
+        (hold->signal && !process_ignores(timeouts->process, hold->signal)))
         return;
     hold->signal = 0;
-    timeouts->is_judged = false;
     g_clear_pointer(&timeouts->maps, maps_destroy);
     // Only the stub tells this wait from the next one.
     struct sleeper *sleeper = provide(timeouts, hold->tid);
@@ -181,5 +177,6 @@ void timeouts_pin(struct timeouts *timeouts, struct hold *hold)
     sleeper->began =
         sleeper->deadline && wait_stub_holds(hold) ? sleeper->deadline - wait.length : clock_now();
     sleeper->deadline = 0;
-    mend(timeouts, hold, sleeper);
+    if (!mend(timeouts, hold, sleeper))
+        warn_begun_anew(timeouts, sleeper);
 }
