@@ -10,6 +10,10 @@ assert_untouched() {
     assert_code_intact
 }
 
+has_started_anew() {
+    (($(grep -c ^ready "$target_output") == 2))
+}
+
 # assert_refused TEXT OPTION...
 assert_refused() {
     run sampler attach "$target_pid" --mode heap -d 10ms "${@:2}"
@@ -132,16 +136,28 @@ assert_refused() {
     cue
     run -1 sampler dump "$target_pid" --heap
     assert_output --partial 'has just become another program'
-    wait_until eval "((\$(grep -c ^ready $target_output) == 2))"
+    wait_until has_started_anew
     cue
 
     start_ready "$HEAP/shapes" turncoat "$HEAP/counts-c++"
     cue
     profile --sample-bytes 1
-    wait_until eval "((\$(grep -c ^ready $target_output) == 2))"
+    wait_until has_started_anew
     cue
     end_profile
     assert_exact_counts "$target_output"
+}
+
+@test "an exec while some threads are held hangs neither side" {
+    # About every second exec falls between two seizes.
+    for _ in 1 2 3; do
+        start_ready "$HEAP/shapes" defector "$HEAP/counts-c++"
+        cue
+        until has_started_anew; do
+            timeout -s KILL 30 sampler attach "$target_pid" --mode heap -d 1ms -q > /dev/null
+        done
+        cue
+    done
 }
 
 @test "a seccomp filter that comes during the attach is refused" {

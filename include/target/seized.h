@@ -26,6 +26,9 @@ void seized_add(struct seized_set *set, const struct seized *thread);
 unsigned seized_count(struct seized_set *set);
 void seized_abandon(struct seized_set *set, pid_t tid);
 
+/** For a thread that has stopped, and stays held while others are seized. It is reaped likewise. */
+void seized_keep(struct seized_set *set, pid_t tid);
+
 /** Visits the threads that were already awaited at the previous call. */
 void seized_visit_overdue(struct seized_set *set, void (*visit)(const struct seized *));
 

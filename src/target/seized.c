@@ -13,6 +13,7 @@ struct seized_set {
     pid_t tracer;
     GMutex lock;
     GArray *live, *reaped; // Of struct seized.
+    GArray *kept;          // Of pid_t. They drop out when they are found to be ours no more.
     GThread *reaper;       // Started on first need.
     GCond wake;
     bool reaping, closing;
@@ -24,6 +25,7 @@ struct seized_set *seized_set_create(void)
     set->tracer = gettid();
     set->live = g_array_new(false, false, sizeof(struct seized));
     set->reaped = g_array_new(false, false, sizeof(struct seized));
+    set->kept = g_array_new(false, false, sizeof(pid_t));
     return set;
 }
 
@@ -49,6 +51,7 @@ void seized_set_destroy(struct seized_set *set)
         g_thread_join(set->reaper);
     free_entries(set->live);
     free_entries(set->reaped);
+    g_array_unref(set->kept);
     g_free(set);
 }
 
@@ -56,6 +59,13 @@ void seized_add(struct seized_set *set, const struct seized *thread)
 {
     g_mutex_lock(&set->lock);
     g_array_append_vals(set->live, thread, 1);
+    g_mutex_unlock(&set->lock);
+}
+
+void seized_keep(struct seized_set *set, pid_t tid)
+{
+    g_mutex_lock(&set->lock);
+    g_array_append_val(set->kept, tid);
     g_mutex_unlock(&set->lock);
 }
 
@@ -155,6 +165,10 @@ static bool was_replaced(const struct seized *thread)
 
 static void reap_exited(struct seized_set *set)
 {
+    for (unsigned index = set->kept->len; index-- > 0;) {
+        if (children_reap(g_array_index(set->kept, pid_t, index)))
+            g_array_remove_index_fast(set->kept, index);
+    }
     for (unsigned index = set->live->len; index-- > 0;) {
         struct seized *thread = entry(set->live, index);
         if (children_reap(thread->tid) ? !took_over_process(set, thread) : was_replaced(thread)) {
@@ -176,7 +190,7 @@ static void *run_reaper(void *data)
         g_cond_wait_until(&set->wake, &set->lock,
                           g_get_monotonic_time() + REAP_INTERVAL_MICROSECONDS);
         reap_exited(set);
-        set->reaping = set->live->len > 0;
+        set->reaping = set->live->len + set->kept->len > 0;
     }
     g_mutex_unlock(&set->lock);
     return NULL;
@@ -185,7 +199,7 @@ static void *run_reaper(void *data)
 void seized_reap_meanwhile(struct seized_set *set)
 {
     g_mutex_lock(&set->lock);
-    if (set->live->len > 0 && !set->reaping) {
+    if (set->live->len + set->kept->len > 0 && !set->reaping) {
         set->reaping = true;
         if (!set->reaper)
             set->reaper = g_thread_try_new("reaper", run_reaper, set, NULL);

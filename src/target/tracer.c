@@ -148,7 +148,8 @@ bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, st
             break;
         children_await_change(deadline - now);
     }
-    seized_reap_meanwhile(tracer->seized);
+    if (tracer_pending(tracer) > 0)
+        seized_reap_meanwhile(tracer->seized);
     return false;
 }
 
@@ -157,6 +158,7 @@ bool hold_keep(struct hold *hold)
     // A stop is reported until it is consumed, and consuming one with a signal could lose that.
     if (!hold->signal) {
         children_consume_stop(hold->tid);
+        seized_keep(hold->tracer->seized, hold->tid);
         return true;
     }
     hold->stopped = false;

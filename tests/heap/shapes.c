@@ -3,6 +3,7 @@
 #include "filter.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -256,6 +257,33 @@ static void sandbox(void)
     pthread_join(start_thread(allocate_under_filter, NULL), NULL);
 }
 
+static void *doze(void *tid)
+{
+    if (tid)
+        *(_Atomic pid_t *)tid = gettid();
+    pause();
+    return NULL;
+}
+
+/** Calls `exec` when the sampler holds some of its threads, and has yet to seize the rest. */
+static void defector(void)
+{
+    _Atomic pid_t watched = 0;
+    for (int index = 0; index < 2000; index++)
+        start_thread(doze, index == 50 ? (void *)&watched : NULL);
+    while (!watched) {
+    }
+    char path[64], stat[128] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", watched);
+    int fd = open(path, O_RDONLY);
+    say("done");
+    while (!strstr(stat, ") t "))
+        REQUIRE(pread(fd, stat, sizeof stat - 1, 0) > 0);
+    for (int64_t began = now(); now() - began < 1000000;) {
+    }
+    execl(argument, argument, NULL);
+}
+
 static int linger(void *unused)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -339,7 +367,8 @@ int main(int argc, char **argv)
     } shapes[] = {SHAPE(sizes),   SHAPE(leak),     SHAPE(burst),      SHAPE(stacks),
                   SHAPE(library), SHAPE(mapped),   SHAPE(fragmented), SHAPE(parent),
                   SHAPE(become),  SHAPE(deadlock), SHAPE(scribble),   SHAPE(threads),
-                  SHAPE(usurp),   SHAPE(turncoat), SHAPE(sandbox),    SHAPE(share)};
+                  SHAPE(usurp),   SHAPE(turncoat), SHAPE(sandbox),    SHAPE(share),
+                  SHAPE(defector)};
     size_t index = 0;
     REQUIRE(argc > 1);
     while (strcmp(shapes[index].name, argv[1]) != 0)

@@ -12,7 +12,7 @@
 #include <ucontext.h>
 
 static std::atomic<long> signals_handled, handler_calls, caught_in_prologue;
-// At full speed, an emulated CPU would never leave the timer's handler.
+static std::atomic<bool> timer_is_set;
 static const long slowness = getenv("SAMPLER_SLOWDOWN") ? 100 : 1;
 static volatile size_t too_much = size_t{1} << 60;
 
@@ -100,6 +100,7 @@ static void on_timer(int, siginfo_t *, void *context)
 #endif
     static const uintptr_t entries[] = {(uintptr_t)malloc, (uintptr_t)calloc, (uintptr_t)free};
     static int64_t rested_at;
+    timer_is_set = false;
     for (uintptr_t entry : entries) {
         if (pc - entry - 1 < 4 && now() - rested_at > 20000 * slowness) {
             int errnum = errno;
@@ -120,11 +121,17 @@ static void live_in_prologues()
         event.sigev_notify = SIGEV_THREAD_ID;
         event.sigev_signo = SIGALRM;
         event._sigev_un._tid = gettid();
-        struct itimerspec often = {{0, 30000 * slowness}, {0, 30000 * slowness}};
         REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
-        started = timer_settime(timer, 0, &often, NULL) == 0;
+        started = true;
     }
     for (int call = 0; call < 10000; call++) {
+        // With a periodic timer, a thread whose signals a tracer slows would never leave the
+        // handler.
+        if (!timer_is_set) {
+            struct itimerspec soon = {{}, {0, 30000 * slowness}};
+            timer_is_set = true;
+            REQUIRE(timer_settime(timer, 0, &soon, NULL) == 0);
+        }
         free(escape(malloc(8)));
         free(escape(calloc(1, 8)));
         free(escape(NULL));
@@ -159,6 +166,7 @@ static void await_progress()
 
 int main()
 {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // Under `run`, the test ends only the sampler.
     block_cues();
     signal(SIGRTMIN, [](int) { signals_handled++; });
     struct sigaction timer = {};
