@@ -13,6 +13,9 @@ enum {
 // Beyond this, a thread's samples missed too much of its time to speak for it.
 static const double LARGEST_SCALE = 4;
 
+// Whatever rate was asked, a sample may speak for as much as it does at the default one.
+#define USUAL_SPAN (10 * MILLISECOND)
+
 static double settle_skid(const struct watch *watch, struct watched_thread *thread, int64_t placed)
 {
     const struct account *account = &thread->account;
@@ -86,13 +89,16 @@ static void give_up_wake_ups(struct watch *watch, struct watched_thread *thread)
 static void settle_thread(struct watch *watch, struct watched_thread *thread, int64_t now,
                           bool keeps_last)
 {
-    bool naps = thread_naps(thread, now);
-    if (naps)
+    struct account *account = &thread->account;
+    double largest_scale = MAX(LARGEST_SCALE, (double)(account->samples * USUAL_SPAN) /
+                                                  (double)MAX(account->provisional, 1));
+    if (thread_naps(thread, now)) {
         give_up_wake_ups(watch, thread);
-    // What a sampler misses of short bursts is always the same part, so samples cannot stand in
-    // for much of it.
-    double largest_scale = naps ? 1.25 + 2 / sqrt(MAX(thread->account.samples, 1)) : LARGEST_SCALE;
-    settle_account(watch, thread, &thread->account, largest_scale, keeps_last);
+        // What a sampler misses of short bursts is always the same part, so samples cannot stand
+        // in for much of it.
+        largest_scale = 1.25 + 2 / sqrt(MAX(account->samples, 1));
+    }
+    settle_account(watch, thread, account, largest_scale, keeps_last);
 }
 
 /** The mean time between ticks, which is longer than was asked if the rate gave way. */
