@@ -9,13 +9,15 @@
  * that periodic work cannot hide. Slots that were missed are skipped, never made up.
  *
  * Our timer can set off the target's, and so start its work. With one slot to a group, the next
- * tick would seldom come soon enough to see the first part of that work.
+ * tick would seldom come soon enough to see the first part of that work. But on a CPU that we share
+ * with the target, a tick that closely follows a sample cannot preempt it, and would be lost to the
+ * later part of a burst. There the ticks keep apart, one to a slot.
  */
 struct ticker {
     int64_t start, end;
     double interval;
-    int64_t group; // In slots.
-    int64_t slot;  // Of the latest tick.
+    int64_t group, usual_group; // In slots.
+    int64_t slot;               // Of the latest tick.
     GRand *random;
     int64_t due_at;         // Of the next tick.
     int64_t usual_lateness; // How long waking takes when nothing is in the way.
@@ -32,6 +34,9 @@ struct tick {
     bool is_random;   // A timer chose the moment, not what a thread on our CPU did.
     bool ends_stall;  // We were held up for long, and perhaps the target with us.
 };
+
+/** Takes effect only at the end of a usual group, so call it before each `ticker_choose`. */
+void ticker_keep_apart(struct ticker *ticker, bool apart);
 
 /** Sets `due_at` for the next tick, no sooner than `earliest`. */
 void ticker_choose(struct ticker *ticker, int64_t earliest);

@@ -17,9 +17,9 @@
 /** CPU time, and the samples that will share it. */
 struct account {
     int64_t cpu;
-    int64_t provisional;        // The sum of the samples' provisional times.
-    int64_t in_calls, in_doubt; // Parts of that.
-    int64_t escaped;            // What stops stand for that came too late for their burst.
+    int64_t provisional;                    // The sum of the samples' provisional times.
+    int64_t in_calls, in_doubt, on_our_cpu; // Parts of that.
+    int64_t escaped; // What stops stand for that came too late for their burst.
     struct near_ticks near;
     int64_t latest; // The last sample's part.
     unsigned samples;
@@ -138,6 +138,7 @@ struct watch {
     int64_t
         checkup_at; // The last tick that also did what is too slow to change between fast ticks.
     struct compared_clock scheduler_clock;
+    double naps_on_our_cpu; // The share of recent samples that found a napping thread there.
     bool stopped_one_this_tick, looked_twice_this_tick;
 
     struct budget searching; // For threads that woke, and for new threads.

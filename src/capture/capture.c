@@ -15,6 +15,8 @@
 // The most of one CPU that the tracing thread takes, and that goes to finding threads.
 static const double OWN_SHARE = 0.25, SEARCH_SHARE = 0.03;
 
+static const double OFTEN = 1.0 / 3;
+
 #define BUDGET_MEMORY SECOND
 #define REVIEW_INTERVAL SECOND
 #define ANSWER_TIME (20 * MILLISECOND) // How long a request may wait while we await a stop.
@@ -119,6 +121,7 @@ static bool run_ticks(struct capture *capture)
             cpu_before = cpu;
         }
         int64_t earliest = MAX(round_earliest(watch), capture->own_time.free_at);
+        ticker_keep_apart(&watch->ticker, watch->naps_on_our_cpu > OFTEN);
         ticker_choose(&watch->ticker, earliest);
     }
     return true;
@@ -203,7 +206,8 @@ struct capture *capture_start(struct process *process, const struct capture_opti
         .start = now,
         .end = options->duration == NEVER ? NEVER : now + options->duration,
         .interval = SECOND / options->rate,
-        .group = options->wall ? 1 : (int64_t)CLAMP(options->rate / 10, 1, 16),
+        .group = 1,
+        .usual_group = options->wall ? 1 : (int64_t)CLAMP(options->rate / 10, 1, 16),
         .slot = -1,
         .usual_lateness = SECOND,
         .scheduler_tick = scheduler_tick.tv_nsec,

@@ -72,14 +72,15 @@ static void join_pool(struct watch *watch, struct watched_thread *thread)
 
 /**
  * The kernel charges a thread for being woken, before it has a CPU that a sample could find it on.
- * As far as its samples do fall short, they must not stand for that time.
+ * As far as its samples do fall short, or are from our own CPU, they must not stand for that time.
  */
 static void give_up_wake_ups(struct watch *watch, struct watched_thread *thread)
 {
     struct account *account = &thread->account;
     int64_t most = MIN(account->bursts * WAKE_UP, account->cpu);
     int64_t shortfall = thread->shortfall + account->cpu - account->provisional;
-    int64_t unseen = CLAMP(shortfall, 0, most);
+    double on_our_cpu = (double)account->on_our_cpu / (double)MAX(account->provisional, 1);
+    int64_t unseen = CLAMP(shortfall, (int64_t)(on_our_cpu * (double)most), most);
     thread->shortfall = CLAMP(shortfall - unseen, -4 * most, 4 * most);
     account->cpu -= unseen;
     if (unseen > 0)

@@ -14,6 +14,7 @@
 
 enum {
     PAUSES_AVERAGED = 128,
+    PLACES_AVERAGED = 32,
     LONGEST_SPIN_BACKOFF = 16
 };
 
@@ -103,6 +104,11 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     if (approach->worked > 0)
         sample->time += (int64_t)((double)thread->request.later_time * (double)approach->worked /
                                   (double)(approach->worked + approach->waited));
+    bool was_here = approach->place == PLACE_OUR_CPU;
+    thread->account.on_our_cpu += was_here ? sample->time : 0;
+    watch->naps_on_our_cpu +=
+        ((was_here && thread_naps(thread, watch->tick.woke_at)) - watch->naps_on_our_cpu) /
+        PLACES_AVERAGED;
     ledger_add_sample(watch, thread, sample);
 }
 

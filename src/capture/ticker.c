@@ -29,6 +29,12 @@ static void skip_lost_ticks(struct ticker *ticker, int64_t free_at)
                       g_rand_double(ticker->random));
 }
 
+void ticker_keep_apart(struct ticker *ticker, bool apart)
+{
+    if ((ticker->slot + 1) % ticker->usual_group == 0)
+        ticker->group = apart ? 1 : ticker->usual_group;
+}
+
 void ticker_choose(struct ticker *ticker, int64_t earliest)
 {
     int64_t now = clock_now();

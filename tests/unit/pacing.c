@@ -13,6 +13,7 @@ static struct ticker ticker_at_1000_hz(int64_t start, int64_t group, GRand *rand
                            .end = NEVER,
                            .interval = MILLISECOND,
                            .group = group,
+                           .usual_group = group,
                            .slot = -1,
                            .random = random,
                            .scheduler_tick = 4 * MILLISECOND};
@@ -54,6 +55,25 @@ TEST(a_group_of_slots_has_as_many_ticks)
     }
     // Independent ticks would give 9.5%; one to a slot, 0.5%.
     assert_in_range(close_together, 1300, 1600);
+}
+
+TEST(ticks_can_keep_apart_and_come_as_often)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    int64_t start = clock_now() + 1000 * SECOND;
+    struct ticker ticker = ticker_at_1000_hz(start, 16, random);
+    struct tick tick = {.woke_at = start, .until = start};
+    int close_together[2] = {0};
+    for (int round = 0; round < 16000; round++) {
+        bool apart = round / 1003 % 2;
+        ticker_keep_apart(&ticker, apart);
+        ticker_choose(&ticker, tick.woke_at);
+        assert_int_equal((ticker.due_at - start) / (16 * MILLISECOND), round / 16);
+        close_together[apart] += ticker.due_at - tick.woke_at < MILLISECOND / 10;
+        tick = ticker_advance(&ticker, &tick, ticker.due_at);
+    }
+    assert_in_range(close_together[false], 600, 850);
+    assert_in_range(close_together[true], 0, 100);
 }
 
 TEST(ticks_that_a_delay_cost_are_not_made_up)
@@ -141,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ticks_tile_the_time_however_late_they_come),
         cmocka_unit_test(a_group_of_slots_has_as_many_ticks),
+        cmocka_unit_test(ticks_can_keep_apart_and_come_as_often),
         cmocka_unit_test(ticks_that_a_delay_cost_are_not_made_up),
         cmocka_unit_test(skid_is_what_neither_chance_nor_lockstep_explains),
         cmocka_unit_test(a_budget_holds_to_its_share),
