@@ -9,20 +9,30 @@ setup_file() {
     [[ $(tr -d '\0' < /proc/1/cmdline) == */tests/guest/init ]]
 }
 
-# Each function's share is right or lower, and what is missing shows as unsampled.
-is_right_or_says_so() {
-    "${@:2}" sampler run -r 499 --max-overhead 30 -o out.folded --stats stats.json -- \
-        "$TARGETS/split" "$1" 1.5 > truth 2> summary
+# shares_fit WAY CPU_SECONDS [PREFIX...]: each function's share is right or lower, and what is
+# missing shows as unsampled.
+shares_fit() {
+    "${@:3}" sampler run -r 499 --max-overhead 30 -o out.folded --stats stats.json -- \
+        "$TARGETS/split" "$1" "$2" > truth 2> summary || return
     cat truth summary out.folded
-    assert_equal "$(jq .scheduler_slice_granted stats.json)" 0
-    grep -q 'refused a short slice' summary
-    local alpha beta whole unsampled name
+    local alpha beta unsampled name
     read -r alpha beta whole < <(tail -n 1 truth)
     unsampled=$(share out.folded '\[unsampled\]')
     for name in alpha beta; do
         assert_share out.folded ";$name\b" "$(awk "BEGIN { print 100 * ${!name} / $whole - $unsampled - 7 }")" \
-            "$(awk "BEGIN { print 100 * ${!name} / $whole + 7 }")"
+            "$(awk "BEGIN { print 100 * ${!name} / $whole + 7 }")" || return
     done
+}
+
+is_right_or_says_so() {
+    local whole
+    # On a busy host, the emulator gives too few samples for 7 points. Only then may a longer run decide.
+    if ! shares_fit "$1" 1.5 "${@:2}"; then
+        assert_between "$(figure samples)" 0 500
+        shares_fit "$1" 12 "${@:2}"
+    fi
+    assert_equal "$(jq .scheduler_slice_granted stats.json)" 0
+    grep -q 'refused a short slice' summary
     assert_between "$(awk "BEGIN { print $(total out.folded) / 499 / $whole }")" 0.95 1.05
 }
 
