@@ -8,6 +8,7 @@ enum {
 };
 
 #define BRIEF_LIFE SECOND
+#define DWARFS_A_START (100 * MILLISECOND) // Of CPU time. No sample sees a thread start or end.
 #define WAKE_UP (7 * MICROSECOND)
 
 // Beyond this, a thread's samples missed too much of its time to speak for it.
@@ -111,10 +112,10 @@ static double tick_span(const struct watch *watch)
 /** Whether its own samples are too few to speak for it. It goes by time, not by their luck. */
 static bool is_slight(const struct watch *watch, const struct watched_thread *thread, int64_t until)
 {
+    bool has_few_ticks = (double)thread->account.cpu < ENOUGH_FOR_A_THREAD * tick_span(watch);
     if (thread->born_at && until - thread->born_at < BRIEF_LIFE)
-        return true;
-    return watch_is_crowded(watch, thread->process) &&
-           (double)thread->account.cpu < ENOUGH_FOR_A_THREAD * tick_span(watch);
+        return has_few_ticks || thread->account.cpu < DWARFS_A_START;
+    return has_few_ticks && watch_is_crowded(watch, thread->process);
 }
 
 void settlement_share(struct watch *watch, struct watched_thread *thread, int64_t until,
