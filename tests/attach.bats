@@ -9,7 +9,7 @@ CHAIN='main;outer;middle;inner$'
 @test "an ordinary user's profile goes to stdout, and flamegraph.pl draws it" {
     make_public "$TARGETS/chain"
     start_ready "${as_user[@]}" "$public_dir/chain"
-    "${as_user[@]}" "$public_dir/sampler" attach "$target_pid" -d 0.5 2> summary | tee out.folded | perl "$FLAMEGRAPH" > out.svg
+    "${as_user[@]}" "$public_dir/sampler" attach "$target_pid" -d 1 2> summary | tee out.folded | perl "$FLAMEGRAPH" > out.svg
     assert_share out.folded "^_start;.*$CHAIN" 95 100
     grep -q '<title>inner ' out.svg
     run cat summary
@@ -29,7 +29,9 @@ CHAIN='main;outer;middle;inner$'
 
 @test "a thread born later is sampled, and its name may hold any bytes" {
     start_target lifecycle late-thread
-    sampler attach "$target_pid" -q -d 0.6 -r 499 -t -o out.folded
+    start_sampler attach "$target_pid" -q -r 499 -t -o out.folded
+    await_stops "$target_pid" 300
+    stop_sampler
     assert_share out.folded '^a:b\)   \[1m.* 7;.*;born_late$' 70 100
     iconv -f utf-8 -t utf-8 out.folded > /dev/null
 }
@@ -60,7 +62,10 @@ CHAIN='main;outer;middle;inner$'
 
 @test "-s follows descendants, under their own names" {
     start_target lifecycle idle-parent
-    sampler attach "$target_pid" -q -d 0.5 -r 499 -s -o out.folded
+    wait_until pgrep -P "$target_pid" -x worker
+    start_sampler attach "$target_pid" -q -r 499 -s -o out.folded
+    await_stops "$(pgrep -P "$target_pid")" 200
+    stop_sampler
     assert_share out.folded '^worker;_start;.*keep_busy$' 95 100
 }
 

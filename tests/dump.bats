@@ -49,8 +49,7 @@ all_wait() {
     start_target lifecycle stuck
     start_sampler attach "$target_pid" -q -r 999 > /dev/null
     wait_until grep -q '^child' "$target_output"
-    kill -INT "$sampler_pid"
-    wait "$sampler_pid"
+    stop_sampler
     run -0 sampler dump "$target_pid"
     assert_output --regexp 'disk in clone.*get_stuck'
 }

@@ -121,8 +121,7 @@ transfer_stays_whole() {
         await_stops "$target_pid" 3
     done
     kill -STOP "$target_pid"
-    kill -INT "$sampler_pid"
-    wait "$sampler_pid"
+    stop_sampler
     wait_until state_is "$target_pid" T
 }
 
@@ -241,8 +240,7 @@ transfer_stays_whole() {
         start_target lifecycle leader-leaves
         start_sampler attach "$target_pid" "${HARD[@]}"
         wait_until state_is "$target_pid" Z
-        kill -INT "$sampler_pid"
-        wait "$sampler_pid"
+        stop_sampler
         nothing_is_traced "$target_pid"
         kill "$target_pid"
         assert_exit "$target_pid" 143
@@ -267,8 +265,7 @@ transfer_stays_whole() {
     await_stops "$target_pid" 10
     wait_until eval "timeout 1.5 strace -o /dev/null -p $target_pid 2>&1 | grep -q attached"
     await_stops "$target_pid" 10
-    kill -INT "$sampler_pid"
-    wait "$sampler_pid"
+    stop_sampler
     grep -q 'could not be sampled: .* is tracing it' messages
     assert_share out.folded '^\[unsampled\]$' 50 99
 }

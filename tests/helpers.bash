@@ -162,6 +162,12 @@ await_stops() {
     wait_until has_stops "$1" $(($(stops_of "$1") + $2))
 }
 
+# stop_sampler: ends the profile that start_sampler began.
+stop_sampler() {
+    kill -INT "$sampler_pid"
+    wait "$sampler_pid"
+}
+
 # until_stops COUNT COMMAND...: repeats it until the stops in its stats.json add up to COUNT, as
 # they do the first time unless the machine is busy.
 until_stops() {

@@ -13,8 +13,8 @@ load helpers
 
 @test "an orphan stays our descendant, and is profiled" {
     mkfifo finished
-    sampler run -q -r 499 -o out.folded -- sh -c "($TARGETS/chain 0.5 > finished &); cat finished"
-    assert_share out.folded '^chain;.*inner$' 80 100
+    sampler run -q -r 499 -o out.folded -- sh -c "($TARGETS/stages 500 0 0 > finished &); cat finished"
+    assert_share out.folded '^stages;.*;parse' 80 100
 }
 
 @test "the command's status becomes ours" {

@@ -171,8 +171,7 @@ all_sleep() {
     missed=$(jq -n "$(cpu_seconds_of "$target_pid") - $before")
     kill -CONT "$sampler_pid"
     await_stops "$target_pid" 30
-    kill -INT "$sampler_pid"
-    wait "$sampler_pid"
+    stop_sampler
     near "$(total out.folded '^\[unsampled\]$')" "99 * $missed + 10" 15
 }
 
