@@ -43,8 +43,12 @@ step_through() {
 
 @test "stacks agree with stock libunwind-ptrace at each instruction of dlopen, lazy binding and dlclose" {
     start_target plugins "$TARGETS"/twin-{a,b}.so 0 0
-    probe step 40000
-    assert_none '^differs|^\w+;wrong|\[truncated\]'
+    # The steps may end short of the library, depending on where they begin.
+    for steps in 40000 160000; do
+        probe step "$steps"
+        assert_none '^differs|^\w+;wrong|\[truncated\]'
+        (($(total out ';work_[ab]$') == 0)) || break
+    done
     assert_share out '^agrees' 80 100
     assert_share out ';with_(a;work;work_a|b;work;work_b)$' 0.01 100
     assert_share out '@plt$' 0.01 100
