@@ -39,10 +39,10 @@ load helpers
 }
 
 @test "the command's stdout goes to stderr only when the profile needs stdout" {
-    run -0 --separate-stderr sampler run -q -- "$TARGETS/chain" 0.2
+    run -0 --separate-stderr sampler run -q -m wall -- "$TARGETS/chain" 0.2
     assert_equal "$stderr" ready
     refute_line ready
-    run -0 --separate-stderr sampler run -q -o out.folded -- "$TARGETS/chain" 0.2
+    run -0 --separate-stderr sampler run -q -m wall -o out.folded -- "$TARGETS/chain" 0.2
     assert_output ready
     assert_equal "$(echo input | sampler run -q -o out.folded -- cat)" input
 }
