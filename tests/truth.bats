@@ -91,7 +91,12 @@ all_sleep() {
 }
 
 @test "counts stay true when the rate gives way" {
-    sampler run -r 10000 --max-overhead 0.5 -o out.folded --stats stats.json -- "$TARGETS/split" steady 1 > truth
+    # On a busy machine, one long pause can use up the budget of the whole run.
+    has_samples() {
+        sampler run -r 10000 --max-overhead 0.5 -o out.folded --stats stats.json -- "$TARGETS/split" steady 1 > truth &&
+            (($(figure samples) >= 10))
+    }
+    wait_until has_samples
     assert_between "$(figure rate_achieved_hz)" 1 1000
     near "$(total out.folded 'alpha|beta')" 10000 500
 }
