@@ -169,6 +169,9 @@ uint32_t profile_add_labels(struct profile *profile, const struct profile_label 
 uint32_t profile_extend_labels(struct profile *profile, uint32_t labels,
                                struct profile_label label);
 
+/** Returns the id of a label set without the label `key`. */
+uint32_t profile_reduce_labels(struct profile *profile, uint32_t labels, const char *key);
+
 /** Returns the location of a frame that is only a name, such as FRAME_TRUNCATED. */
 uint32_t profile_add_mark(struct profile *profile, const char *name);
 

@@ -15,3 +15,9 @@ struct profile *slice_take(struct recording *recording, struct profile **latest)
 
 /** Adds the slice that follows `*sum` to it, creating it if it is NULL. */
 void slice_add(struct profile **sum, const struct profile *slice);
+
+/**
+ * A stack's LABEL_ONE_IN changes between snapshots, so slices lack it. This gives `*sum` those of
+ * `latest`, after which no slice may be added.
+ */
+void slice_finish(struct profile **sum, const struct profile *latest);

@@ -127,9 +127,11 @@ static void deliver(struct channel *channel, struct order *order, const struct s
         profile_destroy(profile);
         profile = profile_create_like(channel->latest);
         profile_import_samples(profile, channel->latest);
-    } else if (clock_now() + SLACK < order->due_at) {
-        profile_add_comment(profile,
-                            "it is shorter than was asked: the target or the server ended");
+    } else {
+        if (clock_now() + SLACK < order->due_at)
+            profile_add_comment(profile,
+                                "it is shorter than was asked: the target or the server ended");
+        slice_finish(&profile, channel->latest);
     }
     if (order->has_waited)
         profile_add_comment(profile, "it began late: CPU and wall requests take turns");

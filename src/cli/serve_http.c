@@ -83,7 +83,7 @@ static struct MHD_Response *profile_response(const struct request *request,
     size_t size = 0;
     FILE *stream = open_memstream(&body, &size);
     if (stream)
-        pprof_write(&shown, stream);
+        (request->order.duration ? pprof_write : pprof_write_instant)(&shown, stream);
     if (!stream || (ferror(stream) | fclose(stream))) {
         fail(err, errno, NULL, "cannot write the profile");
         free(body);

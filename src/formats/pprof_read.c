@@ -26,6 +26,7 @@ struct reader {
     const char **strings;
     struct id_map mappings, functions, locations;
     double magnitude[PROFILE_MAX_VALUES];
+    const char *one_in; // What the next samples have of a PPROF_ONE_IN comment, or NULL.
 };
 
 static void refuse(struct reader *reader, const char *problem)
@@ -110,14 +111,38 @@ static void read_point(struct profile *profile, const char *text)
     profile_add_point(profile, point);
 }
 
-static void read_comment(struct profile *profile, const char *comment)
+static void read_elapsed(struct profile *profile, const char *text)
 {
+    int64_t elapsed = plausible(g_ascii_strtoll(text, NULL, 10));
+    if (profile->duration == 0 && elapsed < profile->start_time) {
+        profile->start_time -= elapsed;
+        profile->duration = elapsed;
+    }
+}
+
+static void read_one_in(struct reader *reader, const char *numbers)
+{
+    size_t count = 0;
+    for (const char *cursor = numbers; *cursor; cursor++)
+        count += *cursor == ' ';
+    // Another program may have added or dropped samples, and kept the comment.
+    if (!reader->one_in && count == reader->file->n_sample)
+        reader->one_in = numbers;
+}
+
+static void read_comment(struct reader *reader, const char *comment)
+{
+    struct profile *profile = reader->profile;
     if (g_str_has_prefix(comment, PPROF_RECORDING_ID))
         profile->recording_id = profile_intern(profile, comment + strlen(PPROF_RECORDING_ID));
     else if (strcmp(comment, PPROF_SPANS_PROCESSES) == 0)
         profile->spans_processes = true;
     else if (g_str_has_prefix(comment, PPROF_POINT))
         read_point(profile, comment + strlen(PPROF_POINT));
+    else if (g_str_has_prefix(comment, PPROF_ELAPSED))
+        read_elapsed(profile, comment + strlen(PPROF_ELAPSED));
+    else if (g_str_has_prefix(comment, PPROF_ONE_IN " "))
+        read_one_in(reader, comment + strlen(PPROF_ONE_IN));
     else
         profile_add_comment(profile, comment);
 }
@@ -145,7 +170,7 @@ static void read_description(struct reader *reader)
     profile->start_time = plausible(file->time_nanos);
     profile->duration = plausible(file->duration_nanos);
     for (size_t i = 0; i < file->n_comment; i++)
-        read_comment(profile, string_at(reader, file->comment[i]));
+        read_comment(reader, string_at(reader, file->comment[i]));
 }
 
 static void read_mapping(struct reader *reader, const Pprof__Mapping *message)
@@ -217,6 +242,18 @@ static uint32_t read_labels(struct reader *reader, const Pprof__Sample *message)
     return profile_add_labels(reader->profile, labels, (uint32_t)message->n_label);
 }
 
+static uint32_t add_one_in(struct reader *reader, uint32_t labels)
+{
+    char *rest = NULL;
+    int64_t one_in = reader->one_in ? g_ascii_strtoll(reader->one_in, &rest, 10) : 0;
+    reader->one_in = rest == reader->one_in ? NULL : rest;
+    if (one_in <= 0)
+        return labels;
+    g_autofree char *number = g_strdup_printf("%" PRId64, one_in);
+    return profile_extend_labels(reader->profile, labels,
+                                 (struct profile_label){LABEL_ONE_IN, number});
+}
+
 static uint32_t read_stack(struct reader *reader, const Pprof__Sample *message)
 {
     g_autofree uint32_t *locations = g_new(uint32_t, message->n_location_id);
@@ -243,7 +280,8 @@ static void add_sample(struct reader *reader, const Pprof__Sample *message)
         if (reader->magnitude[i] > PROFILE_MAX_MAGNITUDE)
             refuse(reader, "its total is too large");
     }
-    uint32_t stack = read_stack(reader, message), labels = read_labels(reader, message);
+    uint32_t stack = read_stack(reader, message),
+             labels = add_one_in(reader, read_labels(reader, message));
     if (!reader->failed)
         profile_add_sample(reader->profile, stack, labels, message->value);
 }

@@ -16,6 +16,7 @@ struct writer {
     ProtobufCBuffer buffer; // First, so that `append` can find the rest.
     struct gzip_writer *gzip;
     const struct profile *profile;
+    bool is_instant;
     struct table *strings;
     GHashTable *indexes; // From an interned string to its index.
 };
@@ -74,8 +75,10 @@ static void send_description(struct writer *writer)
     }
     Pprof__ValueType period_type = value_type_of(writer, profile->period_type);
     int64_t shown = index_of(writer, profile->value_type[profile->default_value].name);
-    SEND(writer, .time_nanos = profile->start_time, .duration_nanos = profile->duration,
-         .period_type = &period_type, .period = profile->period, .default_sample_type = shown);
+    int64_t elapsed = writer->is_instant ? profile->duration : 0;
+    SEND(writer, .time_nanos = profile->start_time + elapsed,
+         .duration_nanos = profile->duration - elapsed, .period_type = &period_type,
+         .period = profile->period, .default_sample_type = shown);
 }
 
 static void send_comments(struct writer *writer)
@@ -86,6 +89,9 @@ static void send_comments(struct writer *writer)
     g_autofree char *recording = g_strconcat(PPROF_RECORDING_ID, profile->recording_id, NULL);
     if (*profile->recording_id)
         send_comment(writer, recording);
+    g_autofree char *elapsed = g_strdup_printf(PPROF_ELAPSED "%" PRId64, profile->duration);
+    if (writer->is_instant)
+        send_comment(writer, elapsed);
     if (profile->spans_processes)
         send_comment(writer, PPROF_SPANS_PROCESSES);
     for (unsigned i = 0; i < profile->timeline->len; i++) {
@@ -142,16 +148,17 @@ static void send_location(struct writer *writer, uint32_t id)
     SEND(writer, .n_location = 1, .location = &messages);
 }
 
-/** The value of a label that is a quantity and no name, as Go's `bytes` is too. Otherwise 0. */
-static int64_t number_in(struct profile_label label)
+/** The label's value if it has this key and is a quantity. Otherwise 0. */
+static int64_t number_in(struct profile_label label, const char *key)
 {
     gint64 number = 0;
-    if (strcmp(label.key, LABEL_ONE_IN) == 0 || strcmp(label.key, "bytes") == 0)
+    if (strcmp(label.key, key) == 0)
         g_ascii_string_to_signed(label.value, 10, 1, INT64_MAX, &number, NULL);
     return number;
 }
 
-static void send_sample(struct writer *writer, const struct profile_sample *sample)
+/** Returns its LABEL_ONE_IN, which is not sent with it, or 0. */
+static int64_t send_sample(struct writer *writer, const struct profile_sample *sample)
 {
     const struct profile_stack *stack = profile_stack_at(writer->profile, sample->stack);
     g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
@@ -160,11 +167,16 @@ static void send_sample(struct writer *writer, const struct profile_sample *samp
     const struct profile_labels *set = profile_labels_at(writer->profile, sample->labels);
     g_autofree Pprof__Label *labels = g_new(Pprof__Label, set->count);
     g_autofree Pprof__Label **pointers = g_new(Pprof__Label *, set->count);
+    size_t sent = 0;
+    int64_t one_in = 0;
     for (uint32_t i = 0; i < set->count; i++) {
-        pprof__label__init(pointers[i] = &labels[i]);
-        labels[i].key = index_of(writer, set->label[i].key);
-        labels[i].num = number_in(set->label[i]);
-        labels[i].str = labels[i].num ? 0 : index_of(writer, set->label[i].value);
+        if (!one_in && (one_in = number_in(set->label[i], LABEL_ONE_IN)))
+            continue;
+        Pprof__Label *label = &labels[sent];
+        pprof__label__init(pointers[sent++] = label);
+        label->key = index_of(writer, set->label[i].key);
+        label->num = number_in(set->label[i], "bytes"); // As in Go's heap profiles.
+        label->str = label->num ? 0 : index_of(writer, set->label[i].value);
     }
     int64_t values[PROFILE_MAX_VALUES];
     memcpy(values, sample->value, writer->profile->value_count * sizeof *values);
@@ -174,18 +186,36 @@ static void send_sample(struct writer *writer, const struct profile_sample *samp
     message.location_id = locations;
     message.n_value = writer->profile->value_count;
     message.value = values;
-    message.n_label = set->count;
+    message.n_label = sent;
     message.label = pointers;
     g_autofree uint8_t *packed = g_malloc(pprof__sample__get_packed_size(&message));
     size_t size = pprof__sample__pack(&message, packed);
     SEND(writer, .n_sample = 1, .sample = &(ProtobufCBinaryData){size, packed});
+    return one_in;
 }
 
-void pprof_write(const struct profile *profile, FILE *stream)
+static void send_samples(struct writer *writer, FILE *stream)
+{
+    const struct profile *profile = writer->profile;
+    g_autoptr(GString) noise = g_string_new(PPROF_ONE_IN);
+    bool has_noise = false;
+    for (uint32_t id = 0; id < profile->samples->len && !ferror(stream); id++) {
+        int64_t one_in = send_sample(writer, profile_sample_at(profile, id));
+        has_noise |= one_in > 0;
+        if (one_in)
+            g_string_append_printf(noise, " %" PRId64, one_in);
+        else
+            g_string_append(noise, " 0");
+    }
+    if (has_noise)
+        send_comment(writer, noise->str);
+}
+
+static void write_file(const struct profile *profile, bool is_instant, FILE *stream)
 {
     SCOPED(table_guard) struct table *strings = table_create();
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    struct writer writer = {{append}, gzip_begin(stream), profile, strings, indexes};
+    struct writer writer = {{append}, gzip_begin(stream), profile, is_instant, strings, indexes};
     index_text(&writer, "");
     send_description(&writer);
     send_comments(&writer);
@@ -195,7 +225,16 @@ void pprof_write(const struct profile *profile, FILE *stream)
         send_function(&writer, id);
     for (uint32_t id = 0; id < profile->locations->len; id++)
         send_location(&writer, id);
-    for (uint32_t id = 0; id < profile->samples->len && !ferror(stream); id++)
-        send_sample(&writer, profile_sample_at(profile, id));
+    send_samples(&writer, stream);
     gzip_finish(writer.gzip);
+}
+
+void pprof_write(const struct profile *profile, FILE *stream)
+{
+    write_file(profile, false, stream);
+}
+
+void pprof_write_instant(const struct profile *profile, FILE *stream)
+{
+    write_file(profile, true, stream);
 }

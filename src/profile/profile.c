@@ -239,6 +239,20 @@ uint32_t profile_extend_labels(struct profile *profile, uint32_t labels, struct 
     return profile_add_labels(profile, all, set->count + 1);
 }
 
+uint32_t profile_reduce_labels(struct profile *profile, uint32_t labels, const char *key)
+{
+    if (!profile_label_value(profile, labels, key))
+        return labels;
+    const struct profile_labels *set = profile_labels_at(profile, labels);
+    g_autofree struct profile_label *kept = g_new(struct profile_label, set->count);
+    uint32_t count = 0;
+    for (uint32_t index = 0; index < set->count; index++) {
+        if (strcmp(set->label[index].key, key) != 0)
+            kept[count++] = set->label[index];
+    }
+    return profile_add_labels(profile, kept, count);
+}
+
 void profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
                         const int64_t *values)
 {

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "formats/gzip.h"
+#include "formats/pprof.h"
 #include "sketch.h"
 
 enum {
@@ -107,6 +108,39 @@ TEST(pprof_keeps_what_describes_a_profile)
     assert_int_equal(profile_total(read, VALUE_INUSE_OBJECTS), -3);
 }
 
+TEST(pprof_keeps_each_stacks_noise_and_an_instants_start)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    SCOPED(profile_guard) struct profile *profile = profile_create(PROFILE_HEAP);
+    profile->start_time = 5;
+    profile->duration = 7;
+    uint32_t stack = profile_add_stack(profile, (uint32_t[]){profile_add_mark(profile, "main")}, 1);
+    for (int index = 0; index < 500; index++) {
+        g_autofree char *thread = g_strdup_printf("%d", index);
+        g_autofree char *one_in = g_strdup_printf("%d", g_rand_int_range(random, 2, 1 << 20));
+        struct profile_label labels[] = {{LABEL_THREAD, thread}, {LABEL_ONE_IN, one_in}};
+        profile_add_sample(profile, stack,
+                           profile_add_labels(profile, labels, g_rand_boolean(random) ? 2 : 1),
+                           (int64_t[]){1, 2, 3, 4});
+    }
+    char *bytes;
+    size_t size;
+    FILE *stream = open_memstream(&bytes, &size);
+    pprof_write_instant(profile, stream);
+    fclose(stream);
+
+    SCOPED(profile_guard) struct profile *read =
+        read_profile(g_bytes_new_take(bytes, size), "test", NULL);
+    assert_true(read->start_time == 5 && read->duration == 7 && read->comments->len == 0);
+    assert_int_equal(read->samples->len, profile->samples->len);
+    for (uint32_t id = 0; id < read->samples->len; id++)
+        assert_int_equal(
+            0,
+            g_strcmp0(profile_label_value(read, profile_sample_at(read, id)->labels, LABEL_ONE_IN),
+                      profile_label_value(profile, profile_sample_at(profile, id)->labels,
+                                          LABEL_ONE_IN)));
+}
+
 TEST(a_damaged_pprof_file_is_refused_or_can_be_shown)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
@@ -134,6 +168,7 @@ int main(void)
         cmocka_unit_test(rounding_keeps_the_shares_of_many_small_stacks),
         cmocka_unit_test(any_names_give_sorted_lines_that_read_back_the_same),
         cmocka_unit_test(pprof_keeps_what_describes_a_profile),
+        cmocka_unit_test(pprof_keeps_each_stacks_noise_and_an_instants_start),
         cmocka_unit_test(a_damaged_pprof_file_is_refused_or_can_be_shown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

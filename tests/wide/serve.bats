@@ -34,6 +34,26 @@ pprof() {
     stop_server
 }
 
+@test "heap profiles are dated and subtract as Go's own do" {
+    start_target crew churner tight
+    start_server --heap
+    curl -fsS -o first.pb.gz "$url/allocs"
+    curl -fsS -o change.pb.gz "$url/allocs?seconds=1"
+    curl -fsS -o second.pb.gz "$url/allocs"
+    stop_server
+
+    # Samples that did not cancel would count twice in the total.
+    for sources in change.pb.gz '-base first.pb.gz second.pb.gz'; do
+        # shellcheck disable=SC2086
+        run -0 pprof -top -nodecount 1 $sources
+        assert_line --regexp ' 100% +churn$'
+    done
+    zgrep -aq '#one_in [1-9]' change.pb.gz
+    run -0 pprof -raw second.pb.gz
+    refute_line --regexp '^Duration|one_in:'
+    refute_line "$(pprof -raw first.pb.gz | grep ^Time)"
+}
+
 @test "go tool pprof shows why a request failed" {
     start_target crew
     start_server
