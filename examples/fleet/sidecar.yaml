@@ -12,13 +12,19 @@ spec:
       image: registry.example/shop:1
     - name: sampler
       image: registry.example/sampler:1
-      # `serve` ends with its target. The kubelet then restarts it, and it finds the new one.
+      # `serve` ends with its target, or if it cannot attach. The container must stay, or the pod
+      # would no longer be ready.
       command:
         - sh
         - -c
         - |
-          until pid=$(pgrep -o -x shop); do sleep 1; done
-          exec sampler serve "$pid" --listen :6060 --token-file /etc/sampler/token
+          trap 'kill $!; wait; exit' TERM
+          while :; do
+            if pid=$(pgrep -o -x shop); then
+              sampler serve "$pid" --listen :6060 --token-file /etc/sampler/token & wait $!
+            fi
+            sleep 10 & wait $!
+          done
       ports:
         - name: pprof
           containerPort: 6060
