@@ -20,7 +20,8 @@ $(BUILD)/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libsampler.a
 export SAMPLER_BUILD = $(abspath $(BUILD))
 export SAMPLER_TARGETS = $(abspath $(TARGETS))
 
-.PHONY: test test-programs test-wide wide-programs test-all sanitize bench bench-programs lint tidy format
+.PHONY: test test-programs test-wide wide-programs test-all sanitize sanitized-programs
+.PHONY: bench bench-programs lint tidy format
 
 test-programs: all $(UNIT_TESTS) $$(TEST_PROGRAMS)
 wide-programs: test-programs $$(WIDE_PROGRAMS)
@@ -40,9 +41,14 @@ test-all: ## Also run the tests that need conda-forge, a browser or qemu
 	@$(MAKE) test
 	@$(MAKE) test-wide
 
+SANITIZED = BUILD=$(BUILD)/sanitize \
+	SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
 sanitize: ## Run `make test` under AddressSanitizer and UndefinedBehaviorSanitizer
-	@SAMPLER_SANITIZED=1 G_SLICE=always-malloc $(MAKE) test BUILD=$(BUILD)/sanitize \
-		SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+	@SAMPLER_SANITIZED=1 G_SLICE=always-malloc $(MAKE) test $(SANITIZED)
+
+sanitized-programs:
+	@$(MAKE) test-programs $(SANITIZED)
 
 bench: ## Measure speed beside the peers; ONLY=NAME runs tests/bench/NAME.py alone
 	@.ci/install-packages build test bench
