@@ -36,6 +36,16 @@ CHAIN='main;outer;middle;inner$'
     iconv -f utf-8 -t utf-8 out.folded > /dev/null
 }
 
+@test "so is one in a process that takes turns with many to be searched" {
+    start_ready bash -c "$(idle_jobs 30); setpriv --pdeathsig KILL '$TARGETS/lifecycle' late-thread; exit"
+    local child
+    child=$(pgrep -P "$target_pid" -x lifecycle)
+    start_sampler attach "$target_pid" -q -s -r 499 -o out.folded
+    await_stops "$child" 100
+    stop_sampler
+    assert_share out.folded ';born_late$' 50 100
+}
+
 @test "a process whose first thread has exited is sampled" {
     make_public "$TARGETS/lifecycle"
     start_ready "${as_user[@]}" "$public_dir/lifecycle" leaderless

@@ -69,6 +69,11 @@ start_target() {
     start_ready "$TARGETS/$1" "${@:2}"
 }
 
+# idle_jobs COUNT: prints a shell command that starts so many sleepers, which end with that shell.
+idle_jobs() {
+    echo "for _ in \$(seq $1); do setpriv --pdeathsig KILL sleep 300 & done"
+}
+
 # finish_target: asks the target for its verdict with SIGTERM; sets status and output as `run` does.
 finish_target() {
     kill -TERM "$target_pid" || fail "the target has ended: $(< "$target_output")"

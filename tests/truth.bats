@@ -180,6 +180,16 @@ all_sleep() {
     near "$(total out.folded '^\[unsampled\]$')" "99 * $missed + 10" 15
 }
 
+@test "stops that are left out for a late tick are counted" {
+    start_ready taskset -c "$(first_cpu)" "$TARGETS/chain"
+    # At the lowest priority, it gets the CPU long after many a tick was due.
+    has_late_stops() {
+        taskset -c "$(first_cpu)" nice -n 19 sampler attach "$target_pid" -d 0.5 -o out.folded --stats stats.json 2> summary &&
+            grep "^sampler: stops left out .*: $(figure stops_too_late)$" summary
+    }
+    wait_until has_late_stops
+}
+
 @test "the CPU time of processes too brief to catch is still counted" {
     # shellcheck disable=SC2016
     run -0 sampler run -q -o out.folded --stats stats.json -- \

@@ -31,6 +31,7 @@ struct capture_stats {
     uint64_t ticks, skipped_ticks;
     uint64_t stops, deferred_stops; // The second were left out to keep within the budget.
     uint64_t discarded_stops;       // The thread was not on a CPU at a random moment.
+    uint64_t late_stops;            // Left out, since their tick came at no random moment.
     uint64_t threads, processes;
     uint64_t transfers_left_short, calls_left_interrupted;
     int64_t elapsed;
@@ -74,6 +75,7 @@ struct event {
 
     bool is_in_call;
     bool is_in_doubt;   // At the end of a call that it may have entered after the interrupt.
+    bool is_on_our_cpu; // It had made way for the tracing thread.
     bool is_retake;     // The time of the thread's last stack belongs to this one.
     bool may_stop;      // A sleeper that could be stopped without harm.
     bool filled_window; // There was more memory to copy.

@@ -69,6 +69,7 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
         thread->account.provisional += event.time;
         thread->account.in_calls += event.is_in_call ? event.time : 0;
         thread->account.in_doubt += event.is_in_doubt ? event.time : 0;
+        thread->account.on_our_cpu += event.is_on_our_cpu ? event.time : 0;
         thread->account.latest = event.time;
         skid_count(&thread->account.near, event.copy.time, event.is_in_call,
                    watch->ticker.scheduler_tick);

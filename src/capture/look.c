@@ -87,7 +87,9 @@ static void sample_runnable(struct watch *watch, struct watched_thread *thread, 
                                                  : run_queue_standing(watch, thread);
     if (standing == STANDING_DISPLACED)
         stop_request(watch, thread, time, STOP_DISPLACED);
-    else if (standing == STANDING_UNKNOWN && !is_late)
+    else if (standing == STANDING_UNKNOWN && is_late)
+        watch->stats.late_stops++;
+    else if (standing == STANDING_UNKNOWN)
         stop_request(watch, thread, time, STOP_RUNNING);
 }
 
@@ -155,8 +157,10 @@ void look_at(struct watch *watch, struct watched_thread *thread)
     thread->looked_tick = watch->tick.number;
     // Under a shared CPU quota both resume together, the thread at the place where it was
     // throttled.
-    if (watch->tick.ends_stall && !watch->options.wall && !thread_naps(thread, now))
+    if (watch->tick.ends_stall && !watch->options.wall && !thread_naps(thread, now)) {
+        watch->stats.late_stops += !has_not_run(thread);
         return;
+    }
     thread->request.missed_at = now;
     if (thread->denial_backoff)
         ledger_write_off(watch, thread, watch->tick.from);

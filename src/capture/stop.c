@@ -104,11 +104,10 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     if (approach->worked > 0)
         sample->time += (int64_t)((double)thread->request.later_time * (double)approach->worked /
                                   (double)(approach->worked + approach->waited));
-    bool was_here = approach->place == PLACE_OUR_CPU;
-    thread->account.on_our_cpu += was_here ? sample->time : 0;
-    watch->naps_on_our_cpu +=
-        ((was_here && thread_naps(thread, watch->tick.woke_at)) - watch->naps_on_our_cpu) /
-        PLACES_AVERAGED;
+    sample->is_on_our_cpu = approach->place == PLACE_OUR_CPU;
+    watch->naps_on_our_cpu += ((sample->is_on_our_cpu && thread_naps(thread, watch->tick.woke_at)) -
+                               watch->naps_on_our_cpu) /
+                              PLACES_AVERAGED;
     ledger_add_sample(watch, thread, sample);
 }
 

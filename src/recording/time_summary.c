@@ -61,6 +61,16 @@ static void add_discarded(struct summary *summary, const struct capture_stats *s
                          stats->discarded_stops, stats->stops);
 }
 
+static void add_late(struct summary *summary, const struct capture_stats *stats)
+{
+    summary_add_figure(summary, "stops_too_late", (double)stats->late_stops);
+    if (stats->late_stops > stats->stops / 20)
+        summary_add_line(
+            summary,
+            "stops left out since the sampler got a CPU too late to sample fairly: %" PRIu64,
+            stats->late_stops);
+}
+
 static void add_disturbances(struct summary *summary, const struct capture_stats *stats)
 {
     summary_add_figure(summary, "transfers_left_short", (double)stats->transfers_left_short);
@@ -87,6 +97,7 @@ void time_summary_add(struct summary *summary, const struct recording_options *o
     add_rate(summary, options, stats);
     add_pauses(summary, stats);
     add_discarded(summary, stats);
+    add_late(summary, stats);
     add_disturbances(summary, stats);
     summary_add_figure(summary, "scheduler_slice_granted", stats->slice_granted);
     if (!stats->slice_granted && options->mode == PROFILE_CPU && stats->ticks > 0)
