@@ -20,6 +20,6 @@ MUST_CHECK bool premises_check_program(const struct premises *premises, struct p
 MUST_CHECK bool premises_check(const struct premises *premises, struct process *process, pid_t tid,
                                struct error *err);
 
-/** The most seccomp filters that a thread has. Before Linux 5.9, any number counts as 1. */
+/** The most seccomp filters that a thread has, which may be UNCOUNTED_FILTERS. */
 int64_t premises_count_filters(struct process *process);
 int64_t premises_count_filters_of(struct process *process, pid_t tid);

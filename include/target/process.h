@@ -54,6 +54,9 @@ MUST_CHECK int process_open_file(struct process *process, const char *name, int 
 /** Returns all of such a file and a NUL, to g_free, or NULL with errno. `size` may be NULL. */
 char *process_read_file(struct process *process, const char *name, size_t *size);
 
+/** What the kernel told its program for `type`, such as AT_BASE; or 0. */
+uint64_t process_auxv_value(struct process *process, uint64_t type);
+
 /** Whether the signal would not even wake a thread that is not traced. */
 bool process_ignores(struct process *process, int signal);
 

@@ -58,5 +58,14 @@ const char *procfs_field(const char *text, const char *key);
 /** Returns the number that begins such a field, or `absent`. */
 int64_t procfs_number(const char *text, const char *key, int base, int64_t absent);
 
+/** The value of `type`, such as AT_BASE, in the `size` bytes of an `auxv` file; or 0. */
+uint64_t procfs_auxv_value(const void *auxv, size_t size, uint64_t type);
+
+/** Strict mode, or any number of filters before Linux 5.9. It is more than every known count. */
+#define UNCOUNTED_FILTERS INT64_MAX
+
+/** How many seccomp filters the thread with this `status` has. */
+int64_t procfs_count_filters(const char *status);
+
 /** Returns the numeric entries of a folder such as `task`, as pid_t. Empty if it is gone. */
 GArray *procfs_list_ids(int directory, const char *path);

@@ -56,7 +56,10 @@ void tracer_abandon(struct tracer *tracer, pid_t tid);
 MUST_CHECK bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline,
                             struct hold *hold);
 
-/** Fills in and repairs `hold`, whose thread is in the signal or event stop `status`. */
+/** Says in `hold` why its thread is in the signal or event stop `status`. */
+void hold_decode(struct hold *hold, int status);
+
+/** The same, and fills in and repairs the rest. */
 void hold_take(struct hold *hold, int status);
 
 /**

@@ -32,22 +32,13 @@ struct address_space {
     bool has_jit, has_hotspot, has_unloaded, has_ended, changed;
 };
 
-static uint64_t auxv_value(GBytes *auxv, uint64_t type)
-{
-    size_t size;
-    const Elf64_auxv_t *entry = g_bytes_get_data(auxv, &size);
-    for (size_t index = 0; index < size / sizeof *entry; index++) {
-        if (entry[index].a_type == type)
-            return entry[index].a_un.a_val;
-    }
-    return 0;
-}
-
 /** Finds the program, and each region's load. Returns what `loader_list` calls unbroken, or
  * UINT64_MAX if there is no list. */
 static uint64_t consult_loader(struct address_space *space, GArray *layout)
 {
-    uint64_t entry = auxv_value(space->auxv, AT_ENTRY), unbroken;
+    uint64_t entry = procfs_auxv_value(g_bytes_get_data(space->auxv, NULL),
+                                       g_bytes_get_size(space->auxv), AT_ENTRY),
+             unbroken;
     const struct region *program = layout_find(layout, entry, entry + 1);
     space->program = program ? program->code.image : NULL;
     if (!space->program ||

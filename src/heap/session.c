@@ -57,17 +57,14 @@ bool heap_session_attach(struct heap_session *session, const struct injector *in
 
 struct heap_session *heap_session_inherit(const struct heap_session *parent, struct process *child)
 {
-    // `fork` wipes the agent's data, so a child that still has a session shares it.
+    if (residence_is_shared_with(parent->residence, child))
+        return NULL;
     SCOPED(heap_session_guard) struct heap_session *session = g_new(struct heap_session, 1);
     *session = (struct heap_session){parent->options, allocator_set_ref(parent->allocators),
                                      residence_inherit(parent->residence, child),
                                      .filters = parent->filters,
                                      .may_call_kernel = parent->may_call_kernel};
-    uint64_t shared = 1;
-    if (!session->residence ||
-        !residence_read(session->residence, RESIDENCE_DATA(session->residence, settings.session),
-                        &shared, sizeof shared) ||
-        shared)
+    if (!session->residence)
         return NULL;
     session->may_call_kernel &= premises_count_filters(child) == session->filters;
     return start_sampling(session, NULL) ? g_steal_pointer(&session) : NULL;

@@ -225,8 +225,7 @@ bool heap_roster_detach(struct heap_roster *roster, struct error *err)
     bool all = true;
     while (roster->subjects->len > 0) {
         struct heap_subject *subject = roster->subjects->pdata[0];
-        if (residence_is_there(subject->session->residence))
-            all &= injector_run(subject->process, detach, &(struct errand){roster, subject, err});
+        all &= injector_run(subject->process, detach, &(struct errand){roster, subject, err});
         retire(roster, subject);
     }
     return all;

@@ -117,13 +117,6 @@ static void resume(const struct followed *thread, int signal)
     ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, NULL, signal);
 }
 
-static struct hold take(const struct followed *thread, int status)
-{
-    struct hold hold = {.process = thread->process, .tid = thread->tid};
-    hold_take(&hold, status);
-    return hold;
-}
-
 /** For stops at which no call has been disturbed. */
 static struct hold take_as_is(const struct followed *thread)
 {
@@ -150,17 +143,6 @@ static void announce_start(struct follower *self, struct followed *thread)
     resume_held(thread, &hold);
 }
 
-static bool has_loader(struct process *process)
-{
-    size_t size = 0;
-    g_autofree Elf64_auxv_t *vector = (void *)process_read_file(process, "auxv", &size);
-    for (size_t index = 0; vector && index < size / sizeof *vector; index++) {
-        if (vector[index].a_type == AT_BASE)
-            return vector[index].a_un.a_val;
-    }
-    return false;
-}
-
 static void warn_privileged(pid_t pid)
 {
     warning_add("process %d is not profiled: it runs a program with privileges of its own", pid);
@@ -180,7 +162,7 @@ static void on_return_from_exec(struct follower *self, struct followed *thread, 
     }
     SCOPED(maps_guard) struct maps *maps = maps_read(thread->process);
     const struct mapping *loader = maps ? maps_find(maps, pc) : NULL;
-    if (!loader || !has_loader(thread->process)) {
+    if (!loader || !process_auxv_value(thread->process, AT_BASE)) {
         announce_start(self, thread);
         return;
     }
@@ -277,17 +259,15 @@ static bool follow_job_control(struct followed *thread, bool is_event, int signa
 
 static void on_signal(struct followed *thread, int status)
 {
-    bool is_event = status >> 8;
-    int signal = status & 0xff;
+    struct hold hold = {.process = thread->process, .tid = thread->tid};
     // Job control would have cut the thread's call short without us too.
-    if (follow_job_control(thread, is_event, signal)) {
-        resume_held(thread, &(struct hold){.stopped = true,
-                                           .signal = is_event ? 0 : signal,
-                                           .job_control = is_event && signal != SIGTRAP});
+    if (follow_job_control(thread, status >> 8, status & 0xff)) {
+        hold_decode(&hold, status);
+        resume_held(thread, &hold);
         return;
     }
     // A signal that is ignored reaches a traced thread all the same, and disturbs its call.
-    struct hold hold = take(thread, status);
+    hold_take(&hold, status);
     if (!thread->timeouts)
         thread->timeouts = timeouts_create(thread->process);
     timeouts_pin(thread->timeouts, &hold);

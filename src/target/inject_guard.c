@@ -19,18 +19,8 @@
     "mmap, mprotect, madvise, munlock, rt_sigprocmask, rt_sigreturn and restart_syscall"
 
 enum {
-    UNKNOWN_COUNT = -1,
-    DEEPEST_ANCESTRY = 256,
+    DEEPEST_ANCESTRY = 256
 };
-
-/** A process's filters are those of its parent at the time, and any that it added. */
-static int64_t filter_count(const char *status)
-{
-    int64_t mode = status ? procfs_number(status, "Seccomp", 10, 0) : 1;
-    return mode == 0   ? 0
-           : mode == 1 ? UNKNOWN_COUNT
-                       : procfs_number(status, "Seccomp_filters", 10, UNKNOWN_COUNT);
-}
 
 static char *read_status(pid_t pid)
 {
@@ -38,7 +28,10 @@ static char *read_status(pid_t pid)
     return procfs_read(AT_FDCWD, path, NULL);
 }
 
-/** The oldest ancestor of `pid`, or `pid` itself, that has all of its `count` filters; or 0. */
+/**
+ * The oldest ancestor of `pid`, or `pid` itself, that has all of its `count` filters; or 0. A
+ * process's filters are those of its parent at the time, and any that it added.
+ */
 static pid_t filter_origin(pid_t pid, int64_t count)
 {
     pid_t origin = 0;
@@ -46,7 +39,7 @@ static pid_t filter_origin(pid_t pid, int64_t count)
         // A process that was started in a container from outside it has no parent there, and the
         // same filter as the container's first process.
         g_autofree char *status = read_status(pid ? pid : 1);
-        if (filter_count(status) != count || origin == 1)
+        if (!status || procfs_count_filters(status) != count || origin == 1)
             break;
         origin = pid ? pid : 1;
         pid = (pid_t)procfs_number(status, "PPid", 10, 0);
@@ -56,7 +49,7 @@ static pid_t filter_origin(pid_t pid, int64_t count)
 
 static bool is_shared_with_us(pid_t pid, int64_t count)
 {
-    pid_t origin = count == UNKNOWN_COUNT ? 0 : filter_origin(pid, count);
+    pid_t origin = count == UNCOUNTED_FILTERS ? 0 : filter_origin(pid, count);
     return origin && origin == filter_origin(getpid(), count);
 }
 
@@ -165,9 +158,8 @@ enum inject_clearance inject_guard(struct process *process, bool trust_seccomp, 
                  "process %d has a shadow stack, which an injected call would break", pid);
             return INJECT_REFUSED;
         }
-        int64_t count = filter_count(status);
-        if (most_filters != UNKNOWN_COUNT && (count == UNKNOWN_COUNT || count > most_filters))
-            most_filters = count;
+        int64_t count = procfs_count_filters(status);
+        most_filters = MAX(most_filters, count);
     }
     return judge_filter(pid, most_filters, trust_seccomp, err);
 }

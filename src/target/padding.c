@@ -62,18 +62,14 @@ static uint64_t find_slot(const struct hold *hold, enum padding_slot slot)
 {
     // The loader comes first: programs sometimes move or checksum their own code.
     static const uint64_t modules[] = {AT_BASE, AT_PHDR, AT_SYSINFO_EHDR};
-    size_t size = 0;
-    g_autofree Elf64_auxv_t *vector = (void *)process_read_file(hold->process, "auxv", &size);
-    for (size_t module = 0; vector && module < G_N_ELEMENTS(modules); module++) {
-        for (size_t index = 0; index < size / sizeof *vector; index++) {
-            if (vector[index].a_type != modules[module])
-                continue;
-            uint64_t base = vector[index].a_un.a_val & -(uint64_t)getpagesize();
-            uint64_t address =
-                find_in_module(hold, base, modules[module] == AT_SYSINFO_EHDR, SLOT_REACH[slot]);
-            if (address)
-                return address;
-        }
+    for (size_t module = 0; module < G_N_ELEMENTS(modules); module++) {
+        uint64_t base =
+            process_auxv_value(hold->process, modules[module]) & -(uint64_t)getpagesize();
+        uint64_t address =
+            base ? find_in_module(hold, base, modules[module] == AT_SYSINFO_EHDR, SLOT_REACH[slot])
+                 : 0;
+        if (address)
+            return address;
     }
     return 0;
 }

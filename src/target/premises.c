@@ -8,26 +8,19 @@
 /** With no address randomization, only the bytes at AT_RANDOM tell two runs apart. */
 static uint64_t identify_program(struct process *process)
 {
-    size_t size = 0;
-    g_autofree Elf64_auxv_t *vector = (void *)process_read_file(process, "auxv", &size);
+    uint64_t address = process_auxv_value(process, AT_RANDOM), random;
     // An older descriptor may still show the memory that a child of `vfork` has left.
     SCOPED(descriptor_close) int memory = process_open_file(process, "mem", O_RDONLY);
-    for (size_t index = 0; vector && index < size / sizeof *vector; index++) {
-        uint64_t address = vector[index].a_un.a_val, random;
-        if (vector[index].a_type == AT_RANDOM &&
-            pread(memory, &random, sizeof random, (off_t)address) == sizeof random)
-            return address ^ random;
-    }
-    return 0;
+    return address && pread(memory, &random, sizeof random, (off_t)address) == sizeof random
+               ? address ^ random
+               : 0;
 }
 
 int64_t premises_count_filters_of(struct process *process, pid_t tid)
 {
     g_autofree char *path = g_strdup_printf("task/%d/status", tid);
     g_autofree char *status = procfs_read(process_directory(process), path, NULL);
-    return status ? MAX(procfs_number(status, "Seccomp_filters", 10, 0),
-                        !!procfs_number(status, "Seccomp", 10, 0))
-                  : 0;
+    return status ? procfs_count_filters(status) : 0;
 }
 
 int64_t premises_count_filters(struct process *process)

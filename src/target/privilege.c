@@ -61,11 +61,8 @@ bool privilege_was_withheld(struct process *process)
 
 bool privilege_repeat_exec(struct hold *hold)
 {
-    size_t size = 0;
-    g_autofree Elf64_auxv_t *vector = (void *)process_read_file(hold->process, "auxv", &size);
-    uint64_t name = 0, count = 0, sp = arch_context_regs(&hold->context).value[ARCH_REG_SP];
-    for (size_t index = 0; vector && index < size / sizeof *vector; index++)
-        name = vector[index].a_type == AT_EXECFN ? vector[index].a_un.a_val : name;
+    uint64_t name = process_auxv_value(hold->process, AT_EXECFN), count = 0;
+    uint64_t sp = arch_context_regs(&hold->context).value[ARCH_REG_SP];
     // If the name is a script's, its arguments have been changed to suit its interpreter.
     g_autofree char *path = path_through_proc(hold->process, hold->tid, AT_FDCWD, name);
     if (!name || !grants_privilege(path) ||

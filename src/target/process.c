@@ -216,6 +216,13 @@ char *process_read_file(struct process *process, const char *name, size_t *size)
     return fd < 0 ? NULL : procfs_read_descriptor(fd, size);
 }
 
+uint64_t process_auxv_value(struct process *process, uint64_t type)
+{
+    size_t size = 0;
+    g_autofree char *auxv = process_read_file(process, "auxv", &size);
+    return auxv ? procfs_auxv_value(auxv, size, type) : 0;
+}
+
 bool process_ignores(struct process *process, int signal)
 {
     g_autofree char *status = process_read_file(process, "status", NULL);

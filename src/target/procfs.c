@@ -4,8 +4,10 @@
 #include "base/descriptor.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -146,6 +148,28 @@ int64_t procfs_number(const char *text, const char *key, int base, int64_t absen
 {
     const char *field = procfs_field(text, key);
     return field ? (int64_t)strtoull(field, NULL, base) : absent;
+}
+
+uint64_t procfs_auxv_value(const void *auxv, size_t size, uint64_t type)
+{
+    const Elf64_auxv_t *entry = auxv;
+    for (size_t index = 0; index < size / sizeof *entry; index++) {
+        if (entry[index].a_type == type)
+            return entry[index].a_un.a_val;
+    }
+    return 0;
+}
+
+int64_t procfs_count_filters(const char *status)
+{
+    switch (procfs_number(status, "Seccomp", 10, SECCOMP_MODE_DISABLED)) {
+    case SECCOMP_MODE_DISABLED:
+        return 0;
+    case SECCOMP_MODE_FILTER:
+        return procfs_number(status, "Seccomp_filters", 10, UNCOUNTED_FILTERS);
+    default:
+        return UNCOUNTED_FILTERS;
+    }
 }
 
 GArray *procfs_list_ids(int directory, const char *path)

@@ -71,12 +71,17 @@ void tracer_abandon(struct tracer *tracer, pid_t tid)
     seized_abandon(tracer->seized, tid);
 }
 
-void hold_take(struct hold *hold, int status)
+void hold_decode(struct hold *hold, int status)
 {
     bool is_event = status >> 8 == PTRACE_EVENT_STOP;
     hold->signal = is_event ? 0 : status;
     hold->job_control = is_event && (status & 0xff) != SIGTRAP;
     hold->stopped = true;
+}
+
+void hold_take(struct hold *hold, int status)
+{
+    hold_decode(hold, status);
     if (!arch_read_context(hold->tid, &hold->context)) {
         hold->errnum = errno;
         hold_release(hold);

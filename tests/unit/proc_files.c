@@ -147,12 +147,22 @@ TEST(a_stack_is_a_mapping_above_a_small_guard)
     assert_int_equal(maps_find_stack(maps, 0x6fff000)->end, 0x7001000);
 }
 
+TEST(filters_that_cannot_be_counted_are_more_than_any)
+{
+    assert_int_equal(procfs_count_filters("Name:\tSeccomp: 2\n"), 0);
+    assert_int_equal(procfs_count_filters("Seccomp:\t0\nSeccomp_filters:\t0\n"), 0);
+    assert_int_equal(procfs_count_filters("Seccomp:\t2\nSeccomp_filters:\t3\n"), 3);
+    assert_int_equal(procfs_count_filters("Seccomp:\t1\nSeccomp_filters:\t0\n"), UNCOUNTED_FILTERS);
+    assert_int_equal(procfs_count_filters("Seccomp:\t2\n"), UNCOUNTED_FILTERS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stat_keeps_its_fields_whatever_the_name),
         cmocka_unit_test(sched_reads_the_same_under_any_name),
         cmocka_unit_test(an_old_kernels_vcpu_is_not_taken_for_a_kernel_worker),
+        cmocka_unit_test(filters_that_cannot_be_counted_are_more_than_any),
         cmocka_unit_test(maps_reads_the_same_under_any_path),
         cmocka_unit_test(maps_find_every_mapping_and_no_gap),
         cmocka_unit_test(a_stack_is_a_mapping_above_a_small_guard),
