@@ -181,13 +181,16 @@ all_sleep() {
 }
 
 @test "stops that are left out for a late tick are counted" {
-    start_ready taskset -c "$(first_cpu)" "$TARGETS/chain"
-    # At the lowest priority, it gets the CPU long after many a tick was due.
-    has_late_stops() {
-        taskset -c "$(first_cpu)" nice -n 19 sampler attach "$target_pid" -d 0.5 -o out.folded --stats stats.json 2> summary &&
-            grep "^sampler: stops left out .*: $(figure stops_too_late)$" summary
-    }
-    wait_until has_late_stops
+    start_target chain
+    start_sampler attach "$target_pid" -q -o out.folded --stats stats.json
+    for _ in {1..20}; do
+        await_stops "$target_pid" 1
+        kill -STOP "$sampler_pid"
+        sleep 0.05 # The delay is what is being tested.
+        kill -CONT "$sampler_pid"
+    done
+    stop_sampler
+    assert_between "$(figure stops_too_late)" 1 "$(figure ticks)"
 }
 
 @test "the CPU time of processes too brief to catch is still counted" {
