@@ -30,7 +30,7 @@ bool loader_locate(struct loader *loader, struct process *process, const struct 
 
 /**
  * Returns the loads, oldest first. Those numbered below `*unbroken` were not preceded, since the
- * last call, by a load that came and went unseen.
+ * last call, by a load that came and went unseen. Returns none if part of the list is unreadable.
  */
 GArray *loader_list(struct loader *loader, struct process *process, uint64_t *unbroken);
 

@@ -77,17 +77,22 @@ GArray *loader_list(struct loader *loader, struct process *process, uint64_t *un
 {
     GArray *loads = g_array_new(false, false, sizeof(struct load));
     uint64_t previous = 0, address = first_node(loader, process);
-    uint64_t next = MAX(loader->next_number, FIRST_LIBRARY);
-    union node node;
-    for (struct load load; loads->len < LOAD_LIMIT &&
-                           read_node(loader, process, address, &node, &load) &&
-                           (uint64_t)node.public.l_prev == previous;) {
+    uint64_t next = MAX(loader->next_number, FIRST_LIBRARY), highest = loader->next_number;
+    while (address && loads->len < LOAD_LIMIT) {
+        union node node;
+        struct load load;
+        // The process has ended. What we had of the list would show the rest as unloaded.
+        if (!read_node(loader, process, address, &node, &load))
+            return g_array_set_size(loads, 0);
+        if ((uint64_t)node.public.l_prev != previous)
+            break;
         g_array_append_val(loads, load);
         next += load.number == next;
-        loader->next_number = MAX(loader->next_number, load.number + 1);
+        highest = MAX(highest, load.number + 1);
         previous = address;
         address = (uint64_t)node.public.l_next;
     }
+    loader->next_number = highest;
     *unbroken = next;
     return loads;
 }
