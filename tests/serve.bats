@@ -138,6 +138,8 @@ END
     assert_between "$(total change ';leak')" 4096 "$(total first ';leak')"
     assert_between "$(total second ';leak')" "$(total first ';leak')" 1e9
     assert_share later ';churn' 100 100
+    run -0 sampler report second.pb.gz
+    assert_output --partial 'unavailable (it takes an attach and its detach)'
     stop_server
     refute is_hooked
 }

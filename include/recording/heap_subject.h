@@ -17,7 +17,7 @@ struct heap_findings {
     struct task_name name;
     const struct runtime_heap *runtime; // Or NULL.
     struct heap_reading first, last;
-    char no_totals[512]; // Why a reading has none.
+    char no_totals[512]; // Why a reading has none; empty if there was no reading.
     double attributed;   // Bytes in use.
     uint64_t samples;
     struct ring_losses losses;

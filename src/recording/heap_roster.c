@@ -45,6 +45,9 @@ struct heap_subject *heap_roster_find(const struct heap_roster *roster, pid_t pi
 
 static void retire(struct heap_roster *roster, struct heap_subject *subject)
 {
+    if (!*subject->findings.no_totals && process_is_ending(subject->process))
+        g_strlcpy(subject->findings.no_totals, "the process ended",
+                  sizeof subject->findings.no_totals);
     g_array_append_val(roster->findings, subject->findings);
     roster->past_samples += subject->findings.samples;
     g_hash_table_remove(roster->sightings, GINT_TO_POINTER(subject->findings.pid));

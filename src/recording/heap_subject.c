@@ -48,8 +48,7 @@ static struct heap_subject *create(struct heap_books *books, struct process *pro
 {
     struct heap_subject *subject = g_new(struct heap_subject, 1);
     *subject =
-        (struct heap_subject){process_ref(process), books,
-                              .findings = {process_pid(process), .no_totals = "the process ended"}};
+        (struct heap_subject){process_ref(process), books, .findings = {process_pid(process)}};
     struct task_stat stat = {0};
     if (process_read_stat(process, &stat))
         subject->findings.name = stat.name;

@@ -80,9 +80,12 @@ static void add_comparison(struct summary *summary, const struct heap_findings *
     g_autofree char *whose =
         name_process ? g_strdup_printf(" of %s (%d)", findings->name.text, findings->pid)
                      : g_strdup("");
-    g_autofree char *total = change.has_totals
-                                 ? g_strdup(signed_bytes(change.in_use).text)
-                                 : g_strdup_printf("unavailable (%s)", findings->no_totals);
+    g_autofree char *total =
+        change.has_totals
+            ? g_strdup(signed_bytes(change.in_use).text)
+            : g_strdup_printf("unavailable (%s)", *findings->no_totals
+                                                      ? findings->no_totals
+                                                      : "it takes an attach and its detach");
     summary_add_line(summary,
                      "growth%s: %s attributed to stacks; %s's total %s; resident memory %s", whose,
                      signed_bytes(change.attributed).text, findings->last.totals.allocator, total,
