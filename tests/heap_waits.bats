@@ -133,3 +133,12 @@ disturb() {
     done
     assert_equal "$(awk 'NR > 1 { print $3 }' "$target_output" | uniq)" interrupted
 }
+
+@test "a call that cannot be repeated after the stop is named" {
+    start_target side_effects tcsendbreak
+    is_named() {
+        attach_briefly
+        grep -q 'call to .ioctl. in process .* may have failed with EINTR' summary
+    }
+    wait_until is_named
+}

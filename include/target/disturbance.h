@@ -11,3 +11,6 @@
  * It commits with one register write, and updates `hold` with what it did or left.
  */
 void disturbance_repair(struct hold *hold);
+
+/** Warns of what the repair left, for those who stop a thread too seldom to count it. */
+void disturbance_warn(const struct hold *hold);

@@ -1,6 +1,7 @@
 #include "target/disturbance.h"
 
 #include "base/warning.h"
+#include "target/activity.h"
 #include "target/open_file.h"
 #include "target/privilege.h"
 #include "target/transfer_rest.h"
@@ -85,4 +86,13 @@ void disturbance_repair(struct hold *hold)
     }
     if (arch_write_context(hold->tid, &repaired))
         hold->context = repaired;
+}
+
+void disturbance_warn(const struct hold *hold)
+{
+    if (hold->left_interrupted || hold->left_short)
+        warning_add("a call to `%s` in process %d may have %s, since its thread had to be stopped\n"
+                    "see docs/effects.md",
+                    syscall_name(&hold->syscall.call).text, process_pid(hold->process),
+                    hold->left_short ? "returned short" : "failed with EINTR");
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "target/access.h"
 #include "target/activity.h"
+#include "target/disturbance.h"
 #include "target/timed_wait.h"
 
 #include <errno.h>
@@ -105,6 +106,7 @@ static bool interrupt(struct attempt *attempt, pid_t tid)
 static bool gather(struct attempt *attempt, int64_t deadline)
 {
     for (struct hold hold; tracer_next(attempt->injector->tracer, 0, deadline, &hold);) {
+        disturbance_warn(&hold);
         if (hold.stopped && hold_keep(&hold))
             g_array_append_val(attempt->frozen->holds, hold);
     }

@@ -1,6 +1,7 @@
 #include "target/inject.h"
 
 #include "base/clock.h"
+#include "target/disturbance.h"
 #include "target/freeze.h"
 
 #include <errno.h>
@@ -46,6 +47,7 @@ static enum outcome try_held(const struct injector *injector, struct hold *hold,
 
 void injector_release(const struct injector *injector, struct hold *hold, int64_t held_at)
 {
+    disturbance_warn(hold);
     if (timeouts_take(injector->timeouts, hold, held_at)) {
         timeouts_resume(injector->timeouts, hold);
         inject_reenter_syscall(hold);
@@ -65,6 +67,7 @@ static enum outcome try_thread(const struct injector *injector, const struct thr
     SCOPED(hold_release) struct hold hold = {0};
     if (!tracer_next(injector->tracer, 0, clock_now() + STOP_WAIT, &hold))
         return UNSUITED;
+    disturbance_warn(&hold);
     bool is_timed = timeouts_take(injector->timeouts, &hold, clock_now());
     enum outcome outcome = try_held(injector, &hold, injection, err);
     // After a failure, the thread may still be in the call stub.
