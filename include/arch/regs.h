@@ -31,7 +31,7 @@ enum {
     ARCH_REG_COUNT = 33
 };
 enum {
-    ARCH_RED_ZONE = 0
+    ARCH_RED_ZONE = 16 // The ABI has none, but Go saves the frame pointer there.
 };
 #define ARCH_TLS_ABOVE_THREAD true
 #define ARCH_HAS_LINK_REGISTER true

@@ -35,6 +35,9 @@ struct stopped_syscall arch_stopped_syscall(pid_t tid, const struct thread_conte
 MUST_CHECK bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int signal,
                                        struct syscall *call);
 
+/** False if that argument may yet be something that a handler left behind. */
+bool arch_first_argument_is_sure(pid_t tid);
+
 /**
  * Whether the thread has stepped back to a call that it was in, or may have, so that a signal's
  * handler would now run before that call and fail to end it.

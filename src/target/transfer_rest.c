@@ -192,6 +192,10 @@ enum transfer_fate transfer_find_rest(const struct hold *hold, struct transfer_r
     if (!skip_done(hold, shape, done, rest) || !would_have_finished(hold, shape->direction))
         return TRANSFER_NOT_CUT;
 
+    // Nothing here tells whether such a call's first argument suits it, and a wrong one spoils
+    // data.
+    if (shape->direction == ALWAYS_WHOLE && !arch_first_argument_is_sure(hold->tid))
+        return TRANSFER_LEFT_SHORT;
     // A peek would see the same bytes again, and the kernel has overwritten the room for control
     // data. A second zero-copy send would get a completion that the program does not expect.
     if (shape->direction == RECEIVES &&

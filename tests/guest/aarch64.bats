@@ -19,6 +19,10 @@ load ../unwind
     assert_between "${lines[-1]}" 100 1e9
 }
 
+@test "what a handler on an alternate stack leaves is not taken for a call's argument" {
+    sampler run --mode heap -q -o heap.pb.gz -- "$TARGETS/guest/alternate"
+}
+
 @test "a sleeper in a leaf, whose return address is in a register, gets its whole stack" {
     start_target frames asleep
     is_whole() {

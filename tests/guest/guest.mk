@@ -5,7 +5,7 @@ WIDE_SUITES += tests/guest/suite
 .PHONY: guest-programs
 guest-programs: $(BUILD)/sampler $(BUILD)/unwind-probe $(addprefix $(BUILD)/unit/,hook) \
 	$(addprefix $(TARGETS)/,chain crowd lifecycle pause_meter setuid_spawner side_effects \
-		signal_storm split timeouts transfers guest/interrupted guest/interrupted-musl guest/interrupted-bare guest/guarded.so \
+		signal_storm split timeouts transfers guest/alternate guest/interrupted guest/interrupted-musl guest/interrupted-bare guest/guarded.so \
 		frames $(addprefix frames-,fixed lld lld-fixed static debug-frame no-tables musl musl-static) \
 		$(addprefix heap/,canary storm waits plugin.so kill_at forbid code_changes server counts-c++ counts-static \
 			counts-musl counts-musl-static))

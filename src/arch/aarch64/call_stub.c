@@ -20,6 +20,8 @@ enum {
     BRANCH_TYPE = 0xc00, // In pstate: the pc must be at a landing pad.
     NT_STREAMING_SVE = 0x40b,
     NT_MATRIX = 0x40c,
+    NT_PERMISSION_OVERLAY = 0x40f,
+    PERMISSION_OVERLAY_MAGIC = 0x504f4530,
     LONGEST_VECTOR = 64,       // Bytes. Longer ones do not fit in a plain signal frame.
     BRIEF_SLEEP = 2000000,     // Nanoseconds.
     NO_SUCH_STACK_MODE = 0x7f, // rt_sigreturn then leaves the alternate stack as it is.
@@ -152,6 +154,19 @@ bool arch_can_enter_call_stub(pid_t tid, const struct thread_context *context)
            scalable_header(tid, NT_MATRIX).size <= sizeof vectors && !tracee_guards_returns(tid);
 }
 
+/** Given no such record, the first kernels with overlays load the register with rubbish. */
+static uint8_t *save_overlay(pid_t tid, uint8_t *record)
+{
+    struct {
+        struct _aarch64_ctx head;
+        uint64_t permissions;
+    } overlay = {{PERMISSION_OVERLAY_MAGIC, sizeof overlay}};
+    if (!tracee_register_set(tid, NT_PERMISSION_OVERLAY, &overlay.permissions,
+                             sizeof overlay.permissions))
+        return record;
+    return mempcpy(record, &overlay, sizeof overlay);
+}
+
 /** Writes the records of a signal frame. Zeros end them. */
 static void save_vectors(pid_t tid, uint8_t *records)
 {
@@ -159,7 +174,7 @@ static void save_vectors(pid_t tid, uint8_t *records)
     tracee_register_set(tid, NT_PRFPREG, &simd, sizeof simd);
     struct fpsimd_context plain = {{FPSIMD_MAGIC, sizeof plain}, simd.fpsr, simd.fpcr};
     memcpy(plain.vregs, simd.vregs, sizeof plain.vregs);
-    memcpy(records, &plain, sizeof plain);
+    records = save_overlay(tid, mempcpy(records, &plain, sizeof plain));
 
     struct scalable_header header = scalable_header(tid, NT_ARM_SVE);
     if (!header.is_live || header.vector_length > LONGEST_VECTOR)
@@ -167,8 +182,8 @@ static void save_vectors(pid_t tid, uint8_t *records)
     // After their headers, the register set and the record have the same layout.
     uint32_t size = (uint32_t)(SVE_SIG_CONTEXT_SIZE(header.vector_length / 16U) + 15) / 16 * 16;
     struct sve_context scalable = {{SVE_MAGIC, size}, header.vector_length};
-    tracee_register_set(tid, NT_ARM_SVE, records + sizeof plain, size);
-    memcpy(records + sizeof plain, &scalable, sizeof scalable);
+    tracee_register_set(tid, NT_ARM_SVE, records, size);
+    memcpy(records, &scalable, sizeof scalable);
 }
 
 void arch_build_call_frame(uint8_t frame[CALL_FRAME_SIZE], const struct call_plan *plan, pid_t tid,

@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -127,11 +128,64 @@ static bool may_come_from_handler(pid_t tid, const struct thread_context *contex
     return true;
 }
 
-static bool is_epoll(pid_t tid, uint64_t fd)
+static bool is_open_as(pid_t tid, uint64_t fd, const char *prefix)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/fd/%" G_GUINT64_FORMAT, tid, tid, fd);
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/fd/%d", tid, tid, (int)fd);
     g_autofree char *name = g_file_read_link(path, NULL);
-    return g_strcmp0(name, "anon_inode:[eventpoll]") == 0;
+    return name && g_str_has_prefix(name, prefix);
+}
+
+/** The signals that a thread waits for must be blocked. */
+static bool is_awaitable(pid_t tid, uint64_t address)
+{
+    const uint64_t unblockable = 1 << (SIGKILL - 1) | 1 << (SIGSTOP - 1);
+    uint64_t awaited, blocked;
+    return process_vm_readv(tid, &(struct iovec){&awaited, sizeof awaited}, 1,
+                            &(struct iovec){(void *)address, sizeof awaited}, 1,
+                            0) == sizeof awaited &&
+           ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
+           (!(awaited & ~blocked & ~unblockable) || arch_first_argument_is_sure(tid));
+}
+
+/** No frame shows a handler that ran on an alternate stack, so see whether what it left makes
+ * sense. */
+static bool first_argument_suits(pid_t tid, const struct syscall *call)
+{
+    uint64_t first = call->argument[0];
+    switch (call->number) {
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+        return is_open_as(tid, first, "anon_inode:[eventpoll]");
+    case SYS_io_uring_enter:
+        return call->argument[3] & IORING_ENTER_REGISTERED_RING ||
+               is_open_as(tid, first, "anon_inode:[io_uring]");
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+        return is_open_as(tid, first, "socket:");
+    case SYS_ioctl:
+    case SYS_fallocate:
+        return is_open_as(tid, first, "");
+    case SYS_rt_sigtimedwait:
+        return is_awaitable(tid, first);
+    default:
+        return true;
+    }
+}
+
+bool arch_first_argument_is_sure(pid_t tid)
+{
+    // A fault cuts no call, and glibc has handlers of its own for 32 and 33 in any threaded
+    // program.
+    const uint64_t harmless = 1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1) | UINT64_C(3) << 31;
+    g_autofree char *status = read_proc(tid, "status");
+    return !(signal_set(status, "\nSigCgt:") & ~harmless);
 }
 
 /** A wait's own mask lasts until its signal is taken. Before the call, it must not apply. */
@@ -152,8 +206,7 @@ bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int
         handler_is_due(tid, signal))
         return false;
     call->argument[0] = first_argument(tid, call->number);
-    if (call->argument[0] == NO_FIRST_ARGUMENT ||
-        (is_epoll_wait && !is_epoll(tid, call->argument[0])))
+    if (call->argument[0] == NO_FIRST_ARGUMENT || !first_argument_suits(tid, call))
         return false;
     if (has_mask)
         end_temporary_mask(tid);

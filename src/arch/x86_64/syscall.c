@@ -72,6 +72,12 @@ bool arch_confirm_disturbed(pid_t tid, const struct thread_context *context, int
     return true;
 }
 
+bool arch_first_argument_is_sure(pid_t tid)
+{
+    (void)tid;
+    return true;
+}
+
 bool arch_has_left_syscall(pid_t tid, const struct thread_context *context)
 {
     (void)tid, (void)context;
