@@ -86,9 +86,12 @@ assert_blocked() {
 @test "Yama 1 lets run profile a command, and a child that it orphans" {
     under_scope 1
     # The pipe closes when the orphan ends.
-    run -0 "${user[@]}" run -q -- dash -c '(dash -c "sleep 0.3; i=0; while [ \$((i += 1)) -lt 20000 ]; do :; done" &) | cat'
-    assert_output --regexp 'dash;.*__libc_start_main'
-    refute_output --partial warning
+    record() {
+        "${user[@]}" run -q -- dash -c '(dash -c "sleep 0.3; i=0; while [ \$((i += 1)) -lt 20000 ]; do :; done" &) | cat' > out 2> err
+    }
+    until_placed record
+    grep -q 'dash;.*__libc_start_main' out
+    refute grep warning err
 }
 
 @test "Yama 2 refuses run and allow to a user, and lets root attach" {
