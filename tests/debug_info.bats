@@ -23,7 +23,7 @@ line_of() {
 save_and_remove() {
     start_ready ./program
     sampler attach "$target_pid" -q -r 499 -d 0.3 -o saved.pb.gz
-    kill -KILL "$target_pid"
+    kill_target
     mv program moved
 }
 
@@ -35,7 +35,7 @@ save_and_remove() {
         until_placed record --lines
         assert_stacks "$lines"
         assert_equal "$(cat err)" ''
-        kill -KILL "$target_pid"
+        kill_target
     done
 }
 
@@ -46,7 +46,7 @@ save_and_remove() {
         assert_stacks ';shop::Cart::run;shop::Cart::each<[^;]*_\[i\];shop::Cart::run::[^;]*::operator\(\)_\[i\];shop::\(anonymous namespace\)::count_\[i\]$'
         record --full-names
         assert_stacks ';shop::Cart::run\(int\);'
-        kill -KILL "$target_pid"
+        kill_target
     done
 }
 
@@ -72,7 +72,7 @@ save_and_remove() {
         start_ready ./program
         record
         assert_stacks "$INLINED"
-        kill -KILL "$target_pid"
+        kill_target
     done
 }
 
@@ -148,7 +148,7 @@ save_and_remove() {
     record
     assert_stacks 'main;outer$'
     assert_warning 'gsplit-dwarf'
-    kill -KILL "$target_pid"
+    kill_target
 
     yes | head -c 999 > junk
     objcopy --update-section .debug_info=junk "$TARGETS/inlined" program

@@ -74,6 +74,12 @@ idle_jobs() {
     echo "for _ in \$(seq $1); do setpriv --pdeathsig KILL sleep 300 & done"
 }
 
+# kill_target: returns once it is gone, and its program's file can be written.
+kill_target() {
+    kill -KILL "$target_pid"
+    wait "$target_pid" 2> /dev/null || true
+}
+
 # finish_target: asks the target for its verdict with SIGTERM; sets status and output as `run` does.
 finish_target() {
     kill -TERM "$target_pid" || fail "the target has ended: $(< "$target_output")"

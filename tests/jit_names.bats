@@ -149,6 +149,6 @@ assert_refused() {
         target_pid=$(pgrep -P "$target_pid")
         record
         assert_stacks 'jit_(even|odd)$'
-        kill -KILL "$target_pid"
+        kill_target
     done
 }
