@@ -14,9 +14,10 @@
 #include <sys/uio.h>
 
 // While another thread's `exec` replaces the first thread, a look at /proc can begin at the old one
-// and find it gone. The next look finds the new one.
+// and find it gone. The next look finds the new one, unless another `exec` has come by then.
 enum {
-    LOOKS = 3
+    LOOKS = 3,
+    MOST_LOOKS = 32 // At a process that shows by other means that it is there.
 };
 
 struct process {
@@ -33,6 +34,15 @@ static bool has_exited(const struct task_stat *stat)
     return stat->state == 'Z' || stat->state == 'X';
 }
 
+/** After a look that found nothing. An `exec` does not mislead `kill`; a reused PID costs looks. */
+static bool may_look_again(const struct process *process, int looks)
+{
+    int errnum = errno;
+    bool again = looks < MOST_LOOKS && (kill(process->pid, 0) == 0 || errno != ESRCH);
+    errno = errnum;
+    return again;
+}
+
 static bool is_32_bit(struct process *process)
 {
     SCOPED(descriptor_close) int program = process_open_file(process, "exe", O_RDONLY);
@@ -45,8 +55,8 @@ static bool check_can_profile(struct process *process, struct error *err)
 {
     pid_t pid = process->pid;
     struct task_stat stat;
-    g_autofree char *status = NULL;
-    for (int look = 0; look < LOOKS && !status; look++)
+    g_autofree char *status = procfs_read(process->directory, "status", NULL);
+    for (int look = 1; !status && may_look_again(process, look); look++)
         status = procfs_read(process->directory, "status", NULL);
     if (!status && (errno == EACCES || errno == EPERM))
         return access_explain_denial(pid, errno, err);
@@ -143,17 +153,18 @@ _Atomic uint64_t *process_stub_addresses(struct process *process)
 
 bool process_read_stat(struct process *process, struct task_stat *stat)
 {
-    bool found = false;
-    for (int look = 0; look < LOOKS && !(found && stat->threads > 0); look++)
-        found = procfs_read_stat(process->directory, "stat", stat);
-    return found;
+    for (int look = 1;; look++) {
+        bool found = procfs_read_stat(process->directory, "stat", stat);
+        if ((found && stat->threads > 0) || !may_look_again(process, look))
+            return found;
+    }
 }
 
 GArray *process_list_threads(struct process *process)
 {
     for (int look = 1;; look++) {
         g_autoptr(GArray) tids = procfs_list_ids(process->directory, "task");
-        if (tids->len > 0 || look == LOOKS)
+        if (tids->len > 0 || !may_look_again(process, look))
             return g_steal_pointer(&tids);
     }
 }
@@ -174,7 +185,7 @@ static bool has_memory(int directory, const char *exe_link)
 /** Returns the id of a thread that has the process's memory, the first if it can; or 0. */
 static pid_t find_live_thread(struct process *process)
 {
-    for (int look = 0; look < LOOKS; look++) {
+    for (int look = 0; look < LOOKS || (look < MOST_LOOKS && process_is_alive(process)); look++) {
         if (has_memory(process->directory, "exe"))
             return process->pid;
         g_autoptr(GArray) tids = procfs_list_ids(process->directory, "task");
