@@ -50,6 +50,13 @@ all_sleep() {
     [[ $(cat "/proc/$target_pid"/task/*/stat | grep -c '(sleeper) S') == "$1" ]]
 }
 
+# Our timer often hands that core to one of these, before the sampler has it.
+start_neighbours() {
+    for _ in 1 2; do
+        start_ready taskset -c "$(first_cpu)" "$TARGETS/split" bursts 1000
+    done
+}
+
 @test "steady work" { check_split steady 2 1999; }
 @test "work in lockstep with the rate" { check_split lockstep 3 1000; }
 @test "0.3 ms bursts between sleeps" { check_split bursts 4 499; }
@@ -62,6 +69,19 @@ all_sleep() {
 @test "heavy system calls on the sampler's own core" { check_split syscalls 2 1999 taskset -c "$(first_cpu)"; }
 @test "system calls that take milliseconds" { check_split long-calls 2 1999; }
 @test "threads that live for 3 ms" { check_split brief-threads 3 1999; }
+
+@test "system calls on a core that the sampler shares with threads that wake often" {
+    start_neighbours
+    check_split syscalls 2 999 taskset -c "$(first_cpu)"
+    check_split long-calls 2 999 taskset -c "$(first_cpu)"
+}
+
+@test "on such a core, a thread that made way for the sampler was running" {
+    start_neighbours
+    taskset -c "$(first_cpu)" sampler run -q --mode wall --states -o out.folded -- \
+        "$TARGETS/split" steady 1.5 > /dev/null
+    assert_between "$(total out.folded '\[running\]$')" 90 270
+}
 
 @test "short bursts that are spread over 200 threads" {
     # In a session of its own, it cannot starve the sampler where sessions share the CPUs.

@@ -12,5 +12,5 @@ enum standing {
 /** Call it just after reading the thread's position. */
 enum standing run_queue_standing(struct watch *watch, struct watched_thread *thread);
 
-/** The same in a tick that came late, where only STANDING_DISPLACED is worth a stop. */
-enum standing run_queue_standing_when_late(struct watch *watch, struct watched_thread *thread);
+/** The same from the scheduler's own notes, whatever they cost. Unknown if it is on another CPU. */
+enum standing run_queue_standing_here(struct watch *watch, struct watched_thread *thread);

@@ -82,15 +82,25 @@ static void sample_runnable(struct watch *watch, struct watched_thread *thread, 
     const struct tick *tick = &watch->tick;
     // Whatever gave us a CPU at last may have started the thread's burst, or be its end.
     bool is_late = !watch->options.wall && !tick->is_punctual && thread_naps(thread, tick->woke_at);
-    enum standing standing = watch->options.wall ? STANDING_UNKNOWN
-                             : is_late           ? run_queue_standing_when_late(watch, thread)
-                                                 : run_queue_standing(watch, thread);
+    enum standing standing =
+        is_late ? run_queue_standing_here(watch, thread) : run_queue_standing(watch, thread);
     if (standing == STANDING_DISPLACED)
         stop_request(watch, thread, time, STOP_DISPLACED);
     else if (standing == STANDING_UNKNOWN && is_late)
         watch->stats.late_stops++;
-    else if (standing == STANDING_UNKNOWN)
+    else if (standing == STANDING_UNKNOWN || watch->options.wall)
         stop_request(watch, thread, time, STOP_RUNNING);
+}
+
+/** For a thread that has yet to stop, as in a long call. Its ticks are judged like any other's. */
+static void credit_later_tick(struct watch *watch, struct watched_thread *thread, int64_t time)
+{
+    enum standing standing =
+        watch->options.wall ? STANDING_UNKNOWN : run_queue_standing_here(watch, thread);
+    if (standing == STANDING_DISPLACED)
+        thread->request.time += time;
+    else if (standing == STANDING_UNKNOWN)
+        thread->request.later_time += time;
 }
 
 static void sample(struct watch *watch, struct watched_thread *thread, int64_t time,
@@ -112,8 +122,9 @@ static void sample(struct watch *watch, struct watched_thread *thread, int64_t t
             return;
         }
         if (position == THREAD_RUNNING) {
-            thread->request.later_time += thread->awaited ? time : 0;
-            if (may_seize)
+            if (thread->awaited)
+                credit_later_tick(watch, thread, time);
+            else if (may_seize)
                 sample_runnable(watch, thread, time);
             return;
         }

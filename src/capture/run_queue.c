@@ -53,8 +53,10 @@ enum standing run_queue_standing(struct watch *watch, struct watched_thread *thr
         return STANDING_UNKNOWN;
     if (thread->read_at - thread->changed_at > watch->ticker.scheduler_tick * 3 / 2)
         return STANDING_QUEUED;
-    // Asking delays the stop, which pays only where nearly all stops would be in vain.
-    if (!thread_is_in_saturation(watch, thread))
+    // On our CPU, a stop cannot tell who took that from it. On another, asking delays the stop,
+    // which pays only where nearly all stops would be in vain.
+    if (thread->probe.stat.processor != sched_getcpu() &&
+        (watch->options.wall || !thread_is_in_saturation(watch, thread)))
         return STANDING_UNKNOWN;
     enum standing standing = ask_scheduler(watch, thread);
     if (standing == STANDING_QUEUED)
@@ -62,7 +64,7 @@ enum standing run_queue_standing(struct watch *watch, struct watched_thread *thr
     return standing;
 }
 
-enum standing run_queue_standing_when_late(struct watch *watch, struct watched_thread *thread)
+enum standing run_queue_standing_here(struct watch *watch, struct watched_thread *thread)
 {
     // On another CPU it has gone on since the tick was due, and no stop can show where it was.
     return thread->probe.stat.processor == sched_getcpu() ? ask_scheduler(watch, thread)
