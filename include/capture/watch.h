@@ -71,7 +71,7 @@ struct watched_thread {
     uint64_t asleep_runs;
 
     unsigned streak;           // Stops in a row that found it on a CPU of its own.
-    int64_t stop_latency;      // From reading its times to its stop on a CPU of its own; else 0.
+    int64_t stop_latency;      // How much of a burst a stop misses, on a CPU of its own; else 0.
     unsigned stops_since_read; // Each adds a run to its `times`.
     int64_t located_at;        // When we last read its position.
     uint64_t looked_tick;      // The number of the last tick that looked at it.

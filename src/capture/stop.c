@@ -22,6 +22,7 @@ enum {
 #define RESUME_DELAY (15 * MICROSECOND)
 
 #define NOTICING_A_STOP (10 * MICROSECOND)
+#define LEAVING_A_WAIT (7 * MICROSECOND) // It has its CPU, but its burst has yet to begin.
 #define LONGEST_STOP_LATENCY (3 * PROMPT_STOP)
 #define LONGEST_RELEASE (20 * MICROSECOND)
 #define NAME_LIFETIME (8 * MILLISECOND)
@@ -129,7 +130,7 @@ static void learn(struct watched_thread *thread, const struct hold *hold,
     if (approach->place == PLACE_OUR_CPU && hold->syscall.outcome == SYSCALL_NONE)
         thread->stop_latency = 0;
     else if (approach->is_evident && latency < LONGEST_STOP_LATENCY)
-        thread->stop_latency = MAX(latency - NOTICING_A_STOP, 1);
+        thread->stop_latency = MAX(latency - NOTICING_A_STOP - LEAVING_A_WAIT, 1);
     thread->stops_since_read++;
     thread->streak = approach->place == PLACE_OWN_CPU ? thread->streak + 1 : 0;
     if (approach->place == PLACE_QUEUE)
