@@ -22,10 +22,9 @@ CHAIN='main;outer;middle;inner$'
 
 @test "-q prints nothing but the profile" {
     start_target chain
-    record() { sampler attach "$target_pid" -d 1 -q > out 2> err; }
-    until_placed record
-    assert_equal "$(< err)" ''
-    grep -q 'outer;middle;inner ' out
+    run -0 --separate-stderr sampler attach "$target_pid" -d 1 -q
+    assert_equal "$stderr" ''
+    assert_output --partial 'outer;middle;inner '
 }
 
 @test "a thread born later is sampled, and its name may hold any bytes" {

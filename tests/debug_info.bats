@@ -32,7 +32,7 @@ save_and_remove() {
     lines="outer[^;]*inlined.c:$(line_of outer)[^;]*;middle[^;]*inlined.c:$(line_of middle)[^;]*;inner[^;]*inlined.c:$(line_of inner)"
     for build in inlined inlined-as-{lld,fixed,dwarf4,lto}; do
         start_target "$build"
-        until_placed record --lines
+        record --lines
         assert_stacks "$lines"
         assert_equal "$(cat err)" ''
         kill_target
@@ -224,7 +224,7 @@ save_and_remove() {
     record
     assert_stacks "$STRIPPED"
     assert_equal "$(cat server.log)" "$urls $refusing"
-    DEBUGINFOD_URLS=$urls until_placed record
+    DEBUGINFOD_URLS=$urls record
     assert_stacks "$INLINED"
     assert_equal "$(cat err)" ''
 

@@ -190,15 +190,6 @@ until_stops() {
     done
 }
 
-# until_placed COMMAND...: repeats it, up to five times, while `err` warns of [unsampled] time. On a
-# busy machine that warning can be true of any program.
-until_placed() {
-    for _ in {1..5}; do
-        "$@"
-        grep -q 'of the time is \[unsampled\]' err || return 0
-    done
-}
-
 # await_samples PID: waits until it surely has some. On a busy machine, most stops give none.
 await_samples() {
     await_stops "$1" 50

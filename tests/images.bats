@@ -108,7 +108,7 @@ assert_busy_in_a() {
     install -D "$TARGETS/twin-a.so" "$public_dir/"$'two\nlines/twin.so'
     start_ready "${as_user[@]}" "$public_dir/plugins" "$public_dir/"$'two\nlines/twin.so' - "$FOREVER" 0
     attach_under=("${as_user[@]}" env "PATH=$public_dir")
-    until_placed assert_busy_in_a
+    assert_busy_in_a
     assert_equal "$(cat err)" ""
 }
 
@@ -118,7 +118,7 @@ assert_busy_in_a() {
     cp "$TARGETS/twin-b.so" outside/twin.so
     start_ready unshare --user --map-root-user --mount sh -c \
         "mount --bind inside outside && exec '$TARGETS/plugins' '$PWD/outside/twin.so' - $FOREVER 0"
-    until_placed assert_busy_in_a
+    assert_busy_in_a
     assert_equal "$(cat err)" ""
 }
 

@@ -85,11 +85,12 @@ assert_blocked() {
 
 @test "Yama 1 lets run profile a command, and a child that it orphans" {
     under_scope 1
-    # The pipe closes when the orphan ends.
-    record() {
+    # On this kernel and a busy host, a warning of [unsampled] time can be true of any program.
+    for _ in {1..5}; do
+        # The pipe closes when the orphan ends.
         "${user[@]}" run -q -- dash -c '(dash -c "sleep 0.3; i=0; while [ \$((i += 1)) -lt 20000 ]; do :; done" &) | cat' > out 2> err
-    }
-    until_placed record
+        grep -q 'of the time is \[unsampled\]' err || break
+    done
     grep -q 'dash;.*__libc_start_main' out
     refute grep warning err
 }
