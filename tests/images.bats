@@ -61,7 +61,8 @@ FOREVER=1000000000
     cp "$TARGETS/twin-b-no-id.so" next.so
     # shellcheck disable=SC2016 # The inner shell's variables.
     sampler run -q -r 999 -o out -f folded -- bash -c \
-        'for round in 1 2; do timeout 0.4 "$1" ./twin.so - "$2" 0; cp next.so twin.so; done' - "$TARGETS/plugins" "$FOREVER"
+        'load() { timeout 0.4 "$1" ./twin.so - "$2" 0; }; load "$@"; cp next.so twin.so; load "$@"; true' \
+        - "$TARGETS/plugins" "$FOREVER"
     assert_share out ';work;work_b$' 10 100
 }
 
