@@ -156,12 +156,28 @@ transfer_stays_whole() {
     assert_success
 }
 
-@test "a core dump is whole" {
-    ulimit -c hard
-    ASAN_OPTIONS=disable_coredump=0 run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes
+assert_whole_core() {
     # Some machines send core dumps elsewhere.
     [[ $(< /proc/sys/kernel/core_pattern) != core* ]] ||
         assert_between "$(stat -c %s core*)" $((64 << 20)) 1e9
+}
+
+@test "a core dump is whole" {
+    ulimit -c hard
+    ASAN_OPTIONS=disable_coredump=0 run -134 sampler run -q -r 999 -o out.folded -- "$TARGETS/lifecycle" crashes
+    assert_whole_core
+}
+
+@test "so is one that begins while the sampler is held up before a stop" {
+    ulimit -c hard
+    for _ in {1..6}; do
+        start_target lifecycle crashes-when-sampled
+        ASAN_OPTIONS=detect_leaks=0 strace -f --seccomp-bpf -o /dev/null -e trace=ptrace \
+            -e inject=ptrace:delay_enter=5ms sampler attach "$target_pid" -q -r 999 -o out.folded
+        assert_exit "$target_pid" 134
+        assert_whole_core
+        rm -f core*
+    done
 }
 
 @test "io_uring's submit-and-wait returns only with its completion" {

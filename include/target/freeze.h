@@ -10,6 +10,7 @@ struct thread_glance {
     pid_t tid;
     bool sleeping;
     bool minds_stop; // Its wait may have a timeout that only `timeouts.h` keeps over a stop.
+    bool exiting;
     struct thread_block block;
 };
 

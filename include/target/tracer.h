@@ -38,10 +38,11 @@ DEFINE_GUARD(tracer, tracer_destroy)
 /**
  * Asks thread `tid` to stop, and does not wait. `process` must outlive the hold. Fails with errno:
  * ESRCH if the thread is gone, EPERM if it is exiting, has another tracer or may not be traced,
- * EBUSY if another tracer in this process has it for a moment.
+ * EBUSY if another tracer in this process has it for a moment. `seen_at` is when the thread was
+ * last known not to be exiting, or 0.
  */
 MUST_CHECK bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid,
-                                 void *owner);
+                                 void *owner, int64_t seen_at);
 
 /** The number of interrupted threads that `tracer_next` has not yet returned. */
 unsigned tracer_pending(const struct tracer *tracer);

@@ -211,7 +211,8 @@ static void spin_for(struct watch *watch, struct watched_thread *thread)
 void stop_request(struct watch *watch, struct watched_thread *thread, int64_t time,
                   enum stop_reason reason)
 {
-    if (!tracer_interrupt(watch->tracer, thread->process->process, thread->probe.tid, thread)) {
+    if (!tracer_interrupt(watch->tracer, thread->process->process, thread->probe.tid, thread,
+                          thread->located_at)) {
         int errnum = errno;
         struct task_stat stat;
         if (errnum != ESRCH && errnum != EBUSY && thread_read_stat(&thread->probe, &stat) &&

@@ -21,7 +21,9 @@ static struct thread_glance glance_at(struct process *process, pid_t tid,
 {
     struct thread_glance thread = {tid};
     struct thread_probe probe = thread_probe_make(process, tid, features);
-    thread.sleeping = thread_read_position(&probe, &thread.block) == THREAD_BLOCKED;
+    enum thread_position position = thread_read_position(&probe, &thread.block);
+    thread.sleeping = position == THREAD_BLOCKED;
+    thread.exiting = position == THREAD_EXITING;
     thread_probe_close(&probe, false);
     thread.minds_stop =
         thread.sleeping &&
@@ -95,11 +97,11 @@ struct attempt {
     struct error *err;
 };
 
-static bool interrupt(struct attempt *attempt, pid_t tid)
+static bool interrupt(struct attempt *attempt, pid_t tid, int64_t seen_at)
 {
     struct process *process = attempt->injector->process;
     return !g_hash_table_add(attempt->seen, GINT_TO_POINTER(tid)) ||
-           tracer_interrupt(attempt->injector->tracer, process, tid, NULL) ||
+           tracer_interrupt(attempt->injector->tracer, process, tid, NULL, seen_at) ||
            !freeze_is_denied(process, tid, errno, attempt->err);
 }
 
@@ -130,7 +132,8 @@ static bool hold_everyone(struct attempt *attempt, int64_t wait)
     // Sleepers come first, which keeps the pause of the running threads short.
     for (unsigned index = 0; going && index < threads->len; index++) {
         const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
-        going = interrupt(attempt, thread->tid);
+        // A second look at each thread would lengthen the pause of all.
+        going = interrupt(attempt, thread->tid, thread->exiting ? 0 : clock_now());
         // Each wait goes through the traced threads, newest first, so it is quick only in batches.
         if (going && thread->sleeping && tracer_pending(attempt->injector->tracer) == BATCH)
             going = gather(attempt, clock_now() + wait);
@@ -145,7 +148,7 @@ static bool hold_everyone(struct attempt *attempt, int64_t wait)
                  fail(attempt->err, ESRCH, NULL, "cannot stop process %d", process_pid(process)));
         g_autoptr(GArray) tids = process_list_threads(process);
         for (unsigned index = 0; going && index < tids->len; index++)
-            going = interrupt(attempt, g_array_index(tids, pid_t, index));
+            going = interrupt(attempt, g_array_index(tids, pid_t, index), 0);
         bool has_gaps = tids->len < (unsigned)before.threads;
         if (going && has_gaps && clock_now() >= deadline)
             going = fail(attempt->err, 0, "try again", "cannot list the threads of process %d",

@@ -61,7 +61,7 @@ static enum outcome try_thread(const struct injector *injector, const struct thr
     pid_t tid = thread->tid;
     if (thread->minds_stop)
         timeouts_note(injector->timeouts, tid);
-    if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL))
+    if (!tracer_interrupt(injector->tracer, injector->process, tid, NULL, 0))
         return freeze_is_denied(injector->process, tid, errno, err) ? DENIED : UNSUITED;
     // Any slow thread of an earlier try will serve as well.
     SCOPED(hold_release) struct hold hold = {0};

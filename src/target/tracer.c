@@ -4,6 +4,7 @@
 #include "target/children.h"
 #include "target/disturbance.h"
 #include "target/peers.h"
+#include "target/procfs.h"
 #include "target/seized.h"
 
 #include <errno.h>
@@ -17,6 +18,9 @@
 
 // An interrupt can be lost while a thread with siblings calls `exec`. It would then stay traced.
 #define REMINDER_INTERVAL (20 * MILLISECOND)
+
+// Beyond this we were held up, and the thread may have begun to dump core since it was seen.
+#define FRESH_LOOK (60 * MICROSECOND)
 
 struct tracer {
     struct seized_set *seized;
@@ -50,13 +54,26 @@ static void interrupt(const struct seized *thread)
         ptrace(PTRACE_INTERRUPT, process_pid(thread->process), NULL, NULL);
 }
 
-bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid, void *owner)
+/** An interrupt would cut a core dump short. Once seized, a thread stops before it begins one. */
+static void interrupt_unless_exiting(const struct seized *thread)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/stat", thread->tid);
+    struct task_stat stat;
+    if (!procfs_read_stat(process_directory(thread->process), path, &stat) || !stat.is_exiting)
+        interrupt(thread);
+}
+
+bool tracer_interrupt(struct tracer *tracer, struct process *process, pid_t tid, void *owner,
+                      int64_t seen_at)
 {
     seized_reap_meanwhile(tracer->seized);
     if (!peers_seize(tid))
         return false;
     struct seized thread = {tid, process_ref(process), owner};
-    interrupt(&thread);
+    if (clock_now() - seen_at <= FRESH_LOOK)
+        interrupt(&thread);
+    else
+        interrupt_unless_exiting(&thread);
     seized_add(tracer->seized, &thread);
     return true;
 }
@@ -147,7 +164,7 @@ bool tracer_next(struct tracer *tracer, int64_t spin_until, int64_t deadline, st
             continue;
         if (now - tracer->reminded_at > REMINDER_INTERVAL) {
             tracer->reminded_at = now;
-            seized_visit_overdue(tracer->seized, interrupt);
+            seized_visit_overdue(tracer->seized, interrupt_unless_exiting);
         }
         if (now >= deadline)
             break;

@@ -97,6 +97,13 @@ static void crashes(void)
     abort();
 }
 
+static void crashes_when_sampled(void)
+{
+    ready();
+    await_sampler();
+    crashes();
+}
+
 static void exec_once(void)
 {
     ready();
@@ -196,6 +203,7 @@ int main(int argc, char **argv)
                 {"exec-chain", exec_chain},
                 {"exec-then-work", exec_then_work},
                 {"crashes", crashes},
+                {"crashes-when-sampled", crashes_when_sampled},
                 {"exec", exec_once},
                 {"leaderless", leaderless},
                 {"leader-leaves", leader_leaves},
