@@ -37,9 +37,11 @@ probe() {
     "$BUILD/unwind-probe" "$1" "$target_pid" "$2" > out
 }
 
-# assert_none REGEX
+# assert_none REGEX: `out` has stacks, and none of them matches.
 assert_none() {
-    assert_share out "$1" 0 0
+    [[ -s out ]] || fail "no stacks" || return
+    run grep -P -m 15 "$1" out
+    assert_output ''
 }
 
 all_threads_sleep() {

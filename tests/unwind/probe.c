@@ -25,7 +25,8 @@ enum {
 
 struct probe {
     struct process *process;
-    struct address_space *space;
+    struct image_store *store;
+    struct address_space *space; // Made during the first stop, so that it has all of that stack.
     struct unwinder *unwinder;
     unw_addr_space_t stock;
     void *stock_context;
@@ -88,9 +89,10 @@ static char *fold(struct unwound unwound)
     GString *text = g_string_new(unwound.end == UNWIND_ROOT ? "" : ";[truncated]");
     for (size_t index = unwound.count; index-- > 0;) {
         const struct frame *frame = &unwound.frame[index];
+        const char *unnamed = frame->kind == CODE_JIT ? "[jit]" : "[unknown]";
         struct symbol symbol;
         if (!frame->image)
-            g_string_append_printf(text, ";%s", frame->jit_name ? frame->jit_name : "[jit]");
+            g_string_append_printf(text, ";%s", frame->jit_name ? frame->jit_name : unnamed);
         else if (symbol_table_at(image_symbols(frame->image), frame->address, &symbol))
             g_string_append_printf(text, ";%s", symbol.name);
         else
@@ -98,6 +100,17 @@ static char *fold(struct unwound unwound)
                                    frame->address);
     }
     return g_string_free(text, false);
+}
+
+/** A library is unknown to samples from before it was seen, but our thread can wait for that. */
+static void await_code(struct probe *probe, uint64_t pc)
+{
+    if (!probe->space)
+        probe->space = address_space_create(probe->store, probe->process);
+    int64_t deadline = clock_now() + 10 * SECOND;
+    while (address_space_find(probe->space, pc, clock_now()).kind == CODE_UNKNOWN &&
+           clock_now() < deadline)
+        g_usleep(100);
 }
 
 static void examine(struct probe *probe, pid_t tid)
@@ -109,6 +122,7 @@ static void examine(struct probe *probe, pid_t tid)
     uint64_t place = regs.value[ARCH_REG_PC] ^ regs.value[ARCH_REG_SP] << 44;
     if (probe->visited && !g_hash_table_add(probe->visited, (void *)place))
         return;
+    await_code(probe, regs.value[ARCH_REG_PC]);
     struct stack_copy copy = copy_stack(probe, &context);
     address_space_sync(probe->space);
     struct unwound whole = unwinder_unwind(probe->unwinder, probe->space, &copy);
@@ -165,11 +179,10 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", err.cause);
         return 1;
     }
-    struct image_store *store = image_store_create();
     struct probe probe = {process,
-                          address_space_create(store, process),
-                          unwinder_create(),
-                          unw_create_addr_space(&_UPT_accessors, 0),
+                          image_store_create(),
+                          .unwinder = unwinder_create(),
+                          .stock = unw_create_addr_space(&_UPT_accessors, 0),
                           .has_table = g_hash_table_new(NULL, NULL),
                           .bytes = {g_malloc(SEGMENT_SIZE), g_malloc(SEGMENT_SIZE)}};
     unw_set_caching_policy(probe.stock, UNW_CACHE_GLOBAL);
@@ -186,6 +199,6 @@ int main(int argc, char **argv)
     unw_destroy_addr_space(probe.stock);
     unwinder_destroy(probe.unwinder);
     address_space_destroy(probe.space);
-    image_store_destroy(store);
+    image_store_destroy(probe.store);
     return 0;
 }
