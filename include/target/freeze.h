@@ -8,9 +8,8 @@
 /** A thread, as `/proc` shows it without a stop. */
 struct thread_glance {
     pid_t tid;
-    bool sleeping;
+    enum thread_position position;
     bool minds_stop; // Its wait may have a timeout that only `timeouts.h` keeps over a stop.
-    bool exiting;
     struct thread_block block;
 };
 

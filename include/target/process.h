@@ -45,6 +45,9 @@ bool process_is_ending(struct process *process);
 /** Fails only once the process has been waited for. */
 MUST_CHECK bool process_read_stat(struct process *process, struct task_stat *stat);
 
+MUST_CHECK bool process_read_thread_stat(struct process *process, pid_t tid,
+                                         struct task_stat *stat);
+
 /** Returns pid_t's, and none only once the process has been waited for. Some may be missing. */
 GArray *process_list_threads(struct process *process);
 

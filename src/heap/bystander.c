@@ -113,7 +113,7 @@ pid_t bystander_find_stuck(struct bystander *bystander)
     g_autoptr(GArray) threads = freeze_survey(address_space_process(bystander->space));
     for (unsigned index = 0; index < threads->len; index++) {
         const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
-        if (!thread->sleeping || thread->block.call.number != SYS_futex)
+        if (thread->position != THREAD_BLOCKED || thread->block.call.number != SYS_futex)
             continue;
         struct unwound stack = unwind(bystander, thread->tid, &thread->block.regs, TOP_OF_STACK);
         for (const struct frame *frame = stack.frame; frame < stack.frame + stack.count; frame++) {

@@ -21,19 +21,17 @@ static struct thread_glance glance_at(struct process *process, pid_t tid,
 {
     struct thread_glance thread = {tid};
     struct thread_probe probe = thread_probe_make(process, tid, features);
-    enum thread_position position = thread_read_position(&probe, &thread.block);
-    thread.sleeping = position == THREAD_BLOCKED;
-    thread.exiting = position == THREAD_EXITING;
+    thread.position = thread_read_position(&probe, &thread.block);
     thread_probe_close(&probe, false);
     thread.minds_stop =
-        thread.sleeping &&
+        thread.position == THREAD_BLOCKED &&
         !activity_survives_stop(&(struct activity){ACTIVITY_SLEEP, thread.block.call});
     return thread;
 }
 
 static int reluctance(const struct thread_glance *thread)
 {
-    return thread->minds_stop ? 2 : !thread->sleeping;
+    return thread->minds_stop ? 2 : thread->position != THREAD_BLOCKED;
 }
 
 static int by_reluctance(const void *left, const void *right)
@@ -58,9 +56,8 @@ GArray *freeze_survey(struct process *process)
 bool freeze_is_denied(struct process *process, pid_t tid, int errnum, struct error *err)
 {
     struct task_stat stat;
-    g_autofree char *path = g_strdup_printf("task/%d/stat", tid);
-    if (errnum == ESRCH || !procfs_read_stat(process_directory(process), path, &stat) ||
-        stat.state == 'Z' || stat.state == 'X')
+    if (errnum == ESRCH || !process_read_thread_stat(process, tid, &stat) || stat.state == 'Z' ||
+        stat.state == 'X')
         return false;
     access_explain_denial(tid, errnum, err);
     return true;
@@ -133,9 +130,11 @@ static bool hold_everyone(struct attempt *attempt, int64_t wait)
     for (unsigned index = 0; going && index < threads->len; index++) {
         const struct thread_glance *thread = &g_array_index(threads, struct thread_glance, index);
         // A second look at each thread would lengthen the pause of all.
-        going = interrupt(attempt, thread->tid, thread->exiting ? 0 : clock_now());
+        going =
+            interrupt(attempt, thread->tid, thread->position == THREAD_EXITING ? 0 : clock_now());
         // Each wait goes through the traced threads, newest first, so it is quick only in batches.
-        if (going && thread->sleeping && tracer_pending(attempt->injector->tracer) == BATCH)
+        if (going && thread->position == THREAD_BLOCKED &&
+            tracer_pending(attempt->injector->tracer) == BATCH)
             going = gather(attempt, clock_now() + wait);
     }
     // Until a thread has stopped it may start another, and a list taken while one exits has gaps.

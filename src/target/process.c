@@ -160,6 +160,12 @@ bool process_read_stat(struct process *process, struct task_stat *stat)
     }
 }
 
+bool process_read_thread_stat(struct process *process, pid_t tid, struct task_stat *stat)
+{
+    g_autofree char *path = g_strdup_printf("task/%d/stat", tid);
+    return procfs_read_stat(process->directory, path, stat);
+}
+
 GArray *process_list_threads(struct process *process)
 {
     for (int look = 1;; look++) {

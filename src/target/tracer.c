@@ -57,9 +57,8 @@ static void interrupt(const struct seized *thread)
 /** An interrupt would cut a core dump short. Once seized, a thread stops before it begins one. */
 static void interrupt_unless_exiting(const struct seized *thread)
 {
-    g_autofree char *path = g_strdup_printf("task/%d/stat", thread->tid);
     struct task_stat stat;
-    if (!procfs_read_stat(process_directory(thread->process), path, &stat) || !stat.is_exiting)
+    if (!process_read_thread_stat(thread->process, thread->tid, &stat) || !stat.is_exiting)
         interrupt(thread);
 }
 
