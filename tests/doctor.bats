@@ -38,9 +38,12 @@ load advice
     pid=$(scene_pid chain)
     echo 0 0 0 > schedstat
     "${in_scene[@]}" mount --bind schedstat "/proc/$pid/task/$pid/schedstat"
-    "${in_scene[@]}" mount --bind /dev/null "/proc/$pid/task/$pid/syscall"
+    for file in sched syscall; do
+        "${in_scene[@]}" mount --bind /dev/null "/proc/$pid/task/$pid/$file"
+    done
     run -0 "${in_scene[@]}" sampler doctor "$pid"
     assert_line --regexp '^limited +kernel +no /proc/PID/schedstat'
+    assert_line --regexp '^limited +kernel +no /proc/PID/sched:'
     assert_line --regexp '^limited +kernel +no /proc/PID/syscall'
 }
 

@@ -222,16 +222,17 @@ start_neighbours() {
     near "$(figure profiled_seconds)" "$used" "0.05 * $used + 0.02"
 }
 
-@test "without schedstat and syscall files it still samples, and says what is lost" {
+@test "without schedstat, sched and syscall files it still samples, and says what is lost" {
     cat > scene <<'SCENE'
 "$1/crowd" 0 > started &
 until grep -q ready started; do sleep 0.01; done
 touch empty
-for file in schedstat syscall; do mount --bind empty "/proc/$!/task/$!/$file"; done
+for file in schedstat sched syscall; do mount --bind empty "/proc/$!/task/$!/$file"; done
 sampler attach $! -d 0.5 --mode wall -o wall.folded && sampler attach $! -d 0.5 -o cpu.folded
 SCENE
     run -0 unshare --map-root-user --pid --fork --mount-proc --kill-child bash scene "$TARGETS"
     assert_output --partial 'no /proc/PID/schedstat'
+    assert_output --partial 'no /proc/PID/sched:'
     assert_output --partial 'no /proc/PID/syscall'
     assert_share wall.folded 'main;keep_busy$' 95 100
     assert_share cpu.folded 'main;keep_busy$' 95 100

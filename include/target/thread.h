@@ -6,7 +6,7 @@
 
 /** The files that some kernels and sandboxes lack. */
 struct thread_features {
-    bool schedstat, syscall, children;
+    bool schedstat, syscall, children, sched;
 };
 
 enum thread_file {

@@ -177,6 +177,10 @@ static void warn_of_missing_features(const struct watch *watch)
         warning_add("this kernel has no /proc/PID/schedstat: CPU time is known to 10 ms only, that "
                     "of threads which end between samples is missed, and every thread costs a look "
                     "on each tick");
+    if (!watch->features.sched)
+        warning_add(
+            "this kernel has no /proc/PID/sched: on a CPU that sampler shares, system calls "
+            "get too large a share, and [running] can show as [runnable]");
     if (!watch->features.syscall && watch->options.wall)
         warning_add("this kernel has no /proc/PID/syscall: the stacks of sleeping threads show as "
                     "[truncated]");

@@ -55,6 +55,9 @@ static void check_kernel(GArray *checkup, struct thread_features features)
         {features.schedstat,
          "no /proc/PID/schedstat: CPU time is known to 10 ms only, and idle threads cost more",
          "use a kernel with CONFIG_SCHED_INFO, outside any sandbox that emulates /proc"},
+        {features.sched,
+         "no /proc/PID/sched: on sampler's own CPU, system calls get too large a share",
+         "use a kernel with CONFIG_SCHED_DEBUG, or give sampler a CPU of its own"},
         {features.syscall, "no /proc/PID/syscall: sleeping threads' stacks show as [truncated]",
          "run outside the sandbox that emulates /proc"},
         {features.children, "no /proc/PID/task/TID/children: -s and `run` miss descendants",
@@ -135,7 +138,7 @@ bool checkup_machine(GArray *checkup)
     }
     check_rights(checkup);
     check_kernel(checkup, (struct thread_features){has_own("schedstat"), has_own("syscall"),
-                                                   has_own("children")});
+                                                   has_own("children"), has_own("sched")});
     check_limits(checkup, CGROUP_OWN);
     return true;
 }

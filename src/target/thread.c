@@ -62,10 +62,11 @@ struct thread_features thread_detect_features(struct process *process)
         .syscall = read_file(&probe, THREAD_SYSCALL, 0, text, sizeof text) >= 0 ? *text != '\0'
                                                                                 : errno != ENOENT,
         .children = read_file(&probe, THREAD_CHILDREN, 0, text, sizeof text) >= 0,
+        .sched = read_file(&probe, THREAD_SCHED, 0, text, sizeof text) > 0,
     };
     thread_probe_close(&probe, false);
     // The files of a process that has just gone say nothing about the kernel.
-    return process_is_alive(process) ? features : (struct thread_features){true, true, true};
+    return process_is_alive(process) ? features : (struct thread_features){true, true, true, true};
 }
 
 struct thread_probe thread_probe_make(struct process *process, pid_t tid,
