@@ -46,13 +46,17 @@ line_of() {
 }
 
 @test "code that Node keeps replacing is never taken for its predecessor" {
-    local node
+    local node called='run(Even|Odd);(even|odd|\[jit\])'
     node=$("$ROOT/.ci/conda-prefix" nodejs)/bin/node
     for flag in --perf-basic-prof --perf-prof; do
         start_foreign "$node" "$flag" --expose-gc --interpreted-frames-native-stack --no-turbo-inlining \
             --no-maglev-inlining "$BATS_TEST_DIRNAME/churn.js"
-        record -d 2
-        assert_share out 'runEven;even: \d+x|runOdd;odd: \d+x' 97 100 'run(Even|Odd);(even|odd|\[jit\])'
+        # Most samples are in V8 itself, and one stray among a few dozen would decide.
+        for seconds in 2 8 24; do
+            record -d "$seconds"
+            (($(total out "$called") < 200)) || break
+        done
+        assert_share out 'runEven;even: \d+x|runOdd;odd: \d+x' 97 100 "$called"
         kill -KILL "$target_pid"
         rm -f "/tmp/perf-$target_pid.map"
     done

@@ -71,16 +71,18 @@ signal.pause()'
 
 @test "under a CPU quota shares and totals stay true, and the throttling is reported" {
     make_group cpu cpu.cfs_quota_us 30000 cpu.max '30000 100000'
+    # Its turns of 21 ms do not divide the quota, so that no stage is always the one throttled.
+    local job=("$TARGETS/stages" 1260 630 210)
     # The sampler beside the target, sharing its quota; and outside it.
-    "${in_group[@]}" sampler run -r 499 --stats inside.json -o inside.folded -- "$TARGETS/stages" 600 300 100 2> inside
-    start_ready "${in_group[@]}" sh -c 'echo ready && exec "$@"' - "$TARGETS/stages" 600 300 100
+    "${in_group[@]}" sampler run -r 499 --stats inside.json -o inside.folded -- "${job[@]}" 2> inside
+    start_ready "${in_group[@]}" sh -c 'echo ready && exec "$@"' - "${job[@]}"
     sampler attach "$target_pid" -s -r 499 --stats outside.json -o outside.folded 2> outside
     for place in inside outside; do
-        assert_between "$(total $place.folded '^stages;')" 450 530
+        assert_between "$(total $place.folded '^stages;')" 945 1113
         assert_share $place.folded ';parse' 52 68 '^stages;.*main'
         assert_share $place.folded ';plan' 22 38 '^stages;.*main'
         assert_share $place.folded unsampled 0 25
-        assert_between "$(jq .throttled_periods $place.json)" 10 100
+        assert_between "$(jq .throttled_periods $place.json)" 21 210
         assert_regex "$(< $place)" 'CPU quota: 0.3 CPUs, throttled in [0-9]+ of'
         assert_regex "$(< $place)" "warning: the target's CPU quota.*hint: "
     done
