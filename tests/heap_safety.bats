@@ -27,17 +27,30 @@ assert_refused() {
     assert_between "${output#steps: }" 100 1000
 }
 
+# Kills a dump at each step in turn, and sets `step` to the first that it does not reach.
+kill_at_each_step() {
+    step=0
+    while "$HEAP/kill_at" $((++step)) sampler dump "$target_pid" --heap > /dev/null; do
+        # The next step gets a fresh sleep: after one stop it is another call, restart_syscall.
+        wait_until state_is "$target_pid" S
+        kill -USR1 "$target_pid"
+        wait_until state_is "$target_pid" S
+    done
+}
+
+# The canary fails if a sleep was cut or begun anew, however long it was held.
 @test "a sampler killed at any step leaves a sleep its length" {
     start_ready "$HEAP/canary" sleep
-    step=0
-    while "$HEAP/kill_at" $((++step)) sampler dump "$target_pid" --heap > /dev/null; do :; done
+    kill_at_each_step
+    assert_between "$step" 15 200
+    # Those steps placed the stub, after which a dump has too few to be killed in its call.
+    kill_at_each_step
+    assert_between "$step" 10 200
     sleeps=$(grep -c slept "$target_output") || true
     has_slept_again() { (($(grep -c slept "$target_output") > sleeps)); }
     wait_until has_slept_again
     finish_target
     assert_success
-    assert_between "$step" 15 200
-    assert_between "$(awk '/slept/ { print $2 }' <<< "$output" | sort -n | tail -n 1)" 400 600
 }
 
 @test "errno, the vector registers, the red zone and the signal mask survive" {

@@ -116,16 +116,21 @@ static void spin(void)
     REQUIRE(SPIN(200000));
 }
 
+/**
+ * At a stop the kernel stores the time left, whose nanoseconds here land on the request's seconds.
+ * A sleep that keeps its deadline never reads those again. One that begins anew lasts for years.
+ */
 static void sleep_exactly(void)
 {
     const int64_t length = 400000000;
-    int64_t began = now();
-    if (nanosleep(&(struct timespec){0, length}, NULL) == 0) {
+    int64_t began = now(), word[] = {0, 0, length};
+    if (nanosleep((const struct timespec *)&word[1], (struct timespec *)&word[0]) == 0) {
         printf("slept %ld ms\n", (long)((now() - began) / 1000000));
         fflush(stdout);
         REQUIRE(now() - began >= length);
     } else {
         REQUIRE(cued || ending);
+        REQUIRE(word[0] == 0 && now() - began + word[1] >= length);
     }
     errno = ENOTTY;
 }
