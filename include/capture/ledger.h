@@ -14,6 +14,10 @@ int64_t ledger_open_look(struct watch *watch, struct watched_thread *thread);
 void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
                        const struct event *sample);
 
+/** The same for a thread that waited `queued` for a CPU to stop on, which wall mode shows apart. */
+void ledger_add_delayed_sample(struct watch *watch, struct watched_thread *thread,
+                               const struct event *sample, int64_t queued);
+
 /** Notes that a sleeper was woken but has not run, so that its stack is the same. */
 void ledger_note_woken(struct watch *watch, struct watched_thread *thread);
 

@@ -87,6 +87,18 @@ void ledger_add_sample(struct watch *watch, struct watched_thread *thread,
     process->sampled = true;
 }
 
+void ledger_add_delayed_sample(struct watch *watch, struct watched_thread *thread,
+                               const struct event *sample, int64_t queued)
+{
+    queued = watch->options.wall ? MIN(queued, watch->tick.until - thread->charged_until) : 0;
+    thread->charged_until += MAX(queued, 0);
+    ledger_add_sample(watch, thread, sample);
+    if (queued > 0) {
+        thread->activity.kind = ACTIVITY_RUNNABLE;
+        watch_send_time(watch, thread, EVENT_REPEAT, queued, 0);
+    }
+}
+
 void ledger_note_woken(struct watch *watch, struct watched_thread *thread)
 {
     repeat_stack(watch, thread, watch->tick.from, watch->tick.number - 1);

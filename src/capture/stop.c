@@ -88,6 +88,17 @@ static bool refresh_names(struct watched_thread *thread, int64_t now)
     return true;
 }
 
+/** The part of the ticks since the request that the thread spent waiting for a CPU. */
+static int64_t time_queued(const struct watch *watch, const struct stop_request *request,
+                           const struct approach *approach)
+{
+    if (request->reason == STOP_RETAKE || approach->waited <= 0)
+        return 0;
+    int64_t latency = MAX(approach->stopped_at - request->asked_at, approach->waited);
+    return (int64_t)((double)(watch->tick.until - request->tick.until) * (double)approach->waited /
+                     (double)latency);
+}
+
 static void send_sample(struct watch *watch, struct watched_thread *thread, struct event *sample,
                         const struct approach *approach)
 {
@@ -109,7 +120,8 @@ static void send_sample(struct watch *watch, struct watched_thread *thread, stru
     watch->naps_on_our_cpu += ((sample->is_on_our_cpu && thread_naps(thread, watch->tick.woke_at)) -
                                watch->naps_on_our_cpu) /
                               PLACES_AVERAGED;
-    ledger_add_sample(watch, thread, sample);
+    ledger_add_delayed_sample(watch, thread, sample,
+                              time_queued(watch, &thread->request, approach));
 }
 
 static bool is_wanted(const struct watch *watch, const struct stop_request *request,

@@ -91,8 +91,8 @@ signal.pause()'
 @test "wall mode shows throttled time as [runnable], as the warning says" {
     make_group cpu cpu.cfs_quota_us 10000 cpu.max '10000 100000'
     start_ready "${in_group[@]}" "$TARGETS/chain"
-    sampler attach "$target_pid" -q -m wall --states -d 1 > out
-    assert_share out '\[runnable\]$' 65 100
+    sampler attach "$target_pid" -q -m wall --states -d 6 > out
+    assert_share out '\[runnable\]$' 85 100
 }
 
 @test "near the memory limit it does without inlines, says so, and gets nobody killed" {
